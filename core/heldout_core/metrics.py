@@ -19,6 +19,7 @@ CUT_OFF = "cutOff"  # a model stopped at its limit of tokens
 
 SCORE = "score"
 ANSWER_FOUND = "answerFound"
+NO_ANSWER = "noAnswer"  # 1 on a failed run in whose reply the judge could read no answer
 JUDGE_COST = "judgeCostUsd"
 JUDGE_TIMED_OUT = "judgeTimedOut"
 
