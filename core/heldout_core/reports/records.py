@@ -112,6 +112,9 @@ class Stopping:
     goal: Goal = Goal.CHANGE
     seed: int = 0
     max_drop: Annotated[float, values.share] | None = None
+    # The gate's limits on metrics, by name, such as "5" or "20%". A duel goes on while one is undecided.
+    max_rise: _Strings = field(default=FrozenDict())
+    max_fall: _Strings = field(default=FrozenDict())
     candidate_ids: tuple[str, ...] = ()
 
 
