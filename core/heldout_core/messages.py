@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum, StrEnum, auto
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, TypeVar
 
 from attrs import Factory, field, frozen
 
+from heldout_core.errors import Refusal
 from heldout_core.metrics import NO_METRICS
 from heldout_core.replies import final_answer, without_reasoning
 
@@ -30,6 +32,7 @@ class RunError(StrEnum):
     AGENT_EXCEPTION = "AGENT_EXCEPTION"
     AGENT_OUTPUT_INVALID = "AGENT_OUTPUT_INVALID"
     MODEL_FAILED = "MODEL_FAILED"
+    JUDGE_MODEL_FAILED = "JUDGE_MODEL_FAILED"  # the judge's provider would not grade this one reply
     # For Harbor's tasks, where the agent has its say in the container that is verified.
     NO_REWARD = "NO_REWARD"
     VERIFIER_TIMEOUT = "VERIFIER_TIMEOUT"
@@ -162,6 +165,28 @@ class AnswerKind(StrEnum):
     PATTERN = "pattern"  # regular expressions, which stand for another tool's assertions
 
 
+class Strings(tuple[str, ...]):
+    """A tuple that also equals a list of the same strings, since judges compare it with parsed JSON."""
+
+    __slots__ = ()
+    __hash__ = tuple.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return tuple.__eq__(self, tuple(other) if isinstance(other, list) else other)
+
+    def __ne__(self, other: object) -> bool:
+        return tuple.__ne__(self, tuple(other) if isinstance(other, list) else other)
+
+
+def _as_parsed(value: object) -> object:
+    """A copy of frozen JSON data in the lists and dictionaries that `json.loads` gives."""
+    if isinstance(value, dict):
+        return {key: _as_parsed(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_parsed(item) for item in value]
+    return value
+
+
 @frozen(slots=False)
 class JudgeInput:
     """What a judge is given: the expected answers in `required_evidence`, the agent's in `public_evidence`.
@@ -187,9 +212,14 @@ class JudgeInput:
     answer_kind: AnswerKind = field(default=AnswerKind.TEXT, kw_only=True)
     choices: tuple[str, ...] = field(default=(), repr=False, kw_only=True)
     rubric: str | None = field(default=None, repr=False, kw_only=True)
-    metadata: Mapping[str, object] = field(default=NO_METRICS, repr=False, kw_only=True)
+    _metadata: Mapping[str, object] = field(default=NO_METRICS, repr=False, kw_only=True)
     # The chat or conversation up to the last turn; empty for a task that is one plain prompt.
     messages: tuple[Message, ...] = field(default=(), repr=False, kw_only=True)
+
+    @cached_property
+    def metadata(self) -> Mapping[str, object]:
+        """The task's other columns as plain JSON data. It is this run's own copy, made when it is first read."""
+        return {key: _as_parsed(value) for key, value in self._metadata.items()}
 
     @property
     def answers(self) -> tuple[str, ...]:
@@ -231,6 +261,15 @@ class Judgement:
     verdict: Verdict | Literal["pass", "fail"]
     public_metrics: Mapping[str, float] = field(default=NO_METRICS, converter=_metrics)
     score: float | None = field(default=None, kw_only=True)
+
+
+class GradingRefused(Refusal):
+    """A judge's model would not grade this reply, though it grades others. Only this run ends, as an error.
+
+    It is an exception so that it passes through a judge of the user's that calls ours.
+    """
+
+    metrics: Mapping[str, float] = NO_METRICS  # what the judge spent
 
 
 class Reading(Enum):

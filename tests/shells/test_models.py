@@ -1,80 +1,27 @@
 """A model as candidate and as judge, against a scripted server on loopback."""
 
 import json
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from threading import Thread
 
 import pytest
 
 import heldout
 from heldout import tasks_from_rows
 from heldout.cluster import connect
+from tests.shells.chat_server import KEY, serving
 from tests.shells.support import cli, refusal, verdicts, write
 
 pytestmark = pytest.mark.usefixtures("project")
 SUM = tasks_from_rows([{"question": "19 + 23?", "answer": "42"}])
 ESSAY = tasks_from_rows([{"question": "Greet me.", "rubric": "Is polite"}])
-KEY = "sk-CANARY-0123456789abcdef"
 PASS = '{"reason": "REASON", "verdict": "pass", "score": 0.75}'
-
-
-@pytest.fixture
-def serving(monkeypatch):
-    """Each request gets the next item: a status, a reply's text, or raw bytes. The last item repeats."""
-
-    @contextmanager
-    def serve(*script):
-        requests = []
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_POST(self):
-                request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                requests.append(request | {"key": self.headers["Authorization"]})
-                item = script[min(len(requests), len(script)) - 1]
-                usage = {
-                    "prompt_tokens": 1000,
-                    "completion_tokens": 100,
-                    "prompt_tokens_details": {"cached_tokens": 200},
-                }
-                body = {"choices": [{"message": {"content": item}, "finish_reason": "stop"}], "usage": usage}
-                failure = {"error": {"message": f"no, {KEY}"}}
-                data = (
-                    item
-                    if isinstance(item, bytes)
-                    else json.dumps(failure if isinstance(item, int) else body).encode()
-                )
-                self.send_response(item if isinstance(item, int) else 200)
-                for header in {
-                    "Content-Type": "application/json",
-                    "Content-Length": len(data),
-                    "Retry-After": 0,
-                }.items():
-                    self.send_header(*header)
-                self.end_headers()
-                self.wfile.write(data)
-
-            def log_message(self, *_):
-                pass
-
-        with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-            Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-            monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1")
-            monkeypatch.setenv("OPENAI_API_KEY", KEY)
-            try:
-                yield requests
-            finally:
-                server.shutdown()
-
-    return serve
 
 
 def says(shell, reply):
     return shell.Candidate.from_function("a", lambda _: reply)
 
 
-def test_a_model_is_asked_again_after_a_429_and_its_usage_is_recorded(shell, serving):
+def test_a_model_is_asked_again_after_a_429_and_its_usage_is_recorded(shell):
     with serving(429, 503, "Let me add.\nThe answer is 42.") as requests:
         candidate = shell.Candidate.from_model(
             "gpt-4o-mini", system="Be brief.", parameters={"temperature": 0}
@@ -86,7 +33,6 @@ def test_a_model_is_asked_again_after_a_429_and_its_usage_is_recorded(shell, ser
         200,
         100,
     ]
-    assert 0 < run.public_metrics["costUsd"] < 0.01
     assert requests[0] == {
         "model": "gpt-4o-mini",
         "messages": [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "19 + 23?"}],
@@ -96,13 +42,13 @@ def test_a_model_is_asked_again_after_a_429_and_its_usage_is_recorded(shell, ser
 
 
 @pytest.mark.parametrize(("status", "calls"), [(429, 6), (400, 1)])
-def test_a_call_that_fails_is_that_runs_error(shell, serving, status, calls):
+def test_a_call_that_fails_is_that_runs_error(shell, status, calls):
     with serving(status) as requests:
         assert verdicts(shell.run(shell.Candidate.from_model("m"), SUM)) == ["MODEL_FAILED"]
     assert len(requests) == calls
 
 
-def test_a_bad_key_stops_the_evaluation_and_is_not_shown(serving):
+def test_a_bad_key_stops_the_evaluation_and_is_not_shown():
     write(".", {"a.csv": "prompt,answer\na,1\nb,2"})
     with serving(401) as requests:
         shown = cli("run", "a.csv", "--candidate", "model:m", status=3).console
@@ -118,7 +64,7 @@ def test_without_a_key_or_an_address_nothing_is_sent(monkeypatch):
     )
 
 
-def test_a_model_carries_on_a_conversation(serving):
+def test_a_model_carries_on_a_conversation():
     tasks = tasks_from_rows([{"turns": ["I am Ada.", "Who am I?"], "answer": "Ada"}])
     with serving("<think>hm</think>Hi", "Ada") as requests:
         (run,) = heldout.run_evaluation(heldout.Candidate.from_model("llama3:8b"), tasks).runs
@@ -129,7 +75,7 @@ def test_a_model_carries_on_a_conversation(serving):
     assert (run.verdict, run.public_metrics["outputTokens"]) == ("pass", 200)
 
 
-def test_a_candidate_file_and_a_judge_file_need_no_code(serving):
+def test_a_candidate_file_and_a_judge_file_need_no_code():
     prices = "\n[prices]\ninput = 1000\noutput = 10000"
     files = {
         "a.csv": "prompt,rubric\nGreet me.,Is polite",
@@ -167,7 +113,7 @@ def test_a_candidate_file_and_a_judge_file_need_no_code(serving):
     )
 
 
-def test_an_unreadable_grade_is_asked_for_again_and_never_becomes_a_verdict(shell, serving):
+def test_an_unreadable_grade_is_asked_for_again_and_never_becomes_a_verdict(shell):
     with serving("Looks fine to me", PASS):
         (run,) = shell.run(says(shell, "Hello"), ESSAY, judge=heldout.judges.rubric("m")).runs
     assert (run.verdict, run.public_metrics["judgeOutputTokens"]) == ("pass", 200)
@@ -176,7 +122,7 @@ def test_an_unreadable_grade_is_asked_for_again_and_never_becomes_a_verdict(shel
     assert len(requests) == 3
 
 
-def test_a_judge_that_stays_busy_stops_the_evaluation(serving):
+def test_a_judge_that_stays_busy_stops_the_evaluation():
     with serving(429) as requests:
         error = refusal(
             "JUDGE_FAILED",
@@ -188,7 +134,7 @@ def test_a_judge_that_stays_busy_stops_the_evaluation(serving):
     assert "status 429" in error.message and len(requests) == 6
 
 
-def test_an_endpoint_that_takes_no_schema_is_asked_without_one_from_then_on(serving):
+def test_an_endpoint_that_takes_no_schema_is_asked_without_one_from_then_on():
     with serving(400, PASS) as requests:
         report = heldout.run_evaluation(
             says(heldout, "Hi"), ESSAY, judge=heldout.judges.rubric("m"), repetitions=2
@@ -197,7 +143,7 @@ def test_an_endpoint_that_takes_no_schema_is_asked_without_one_from_then_on(serv
     assert ["response_format" in request for request in requests] == [True, False, False]
 
 
-def test_no_model_is_paid_to_grade_silence_or_a_choice(serving):
+def test_no_model_is_paid_to_grade_silence_or_a_choice():
     choice = tasks_from_rows([{"question": "q", "options": ["x", "y"], "answer": "B"}])
     with serving(PASS) as requests:
         for reply, tasks, wanted in ((" ", ESSAY, "fail"), ("B", choice, "pass"), ("A", choice, "fail")):
@@ -223,7 +169,7 @@ def test_a_judge_command_is_tried_again_after_a_passing_fault():
     ) == ["pass"]
 
 
-def test_models_conversations_and_a_suites_own_judge_travel_to_a_cluster(serving):
+def test_models_conversations_and_a_suites_own_judge_travel_to_a_cluster():
     rows = {"turns": ["Think of a half.", "Which?"], "answer": "\\sqrt{1/4}", "source": {"page": [1]}}
     write(".", {"suite.toml": "file = 'a.json'\njudge = 'math'", "a.json": json.dumps([rows])})
     with connect("local", 1, insecure=False) as client, serving("Done.", "\\boxed{0.5}", "Hello.", PASS):

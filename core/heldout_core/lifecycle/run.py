@@ -6,6 +6,7 @@
 - Where attempts are kept, that comes between `run` and the judge. A whole reply is kept even after cancellation.
 - A run that is planned with an answer from before has no runtime: it goes from its workspace, with the files of
   that attempt put back, to the judge. Its duration includes the time that the agent took then.
+- A judge that raises ends the evaluation, unless its model refused this one grading. That run is then an error.
 - A factory's value is owned as soon as it shows a way to release it, before the rest of it is checked.
 - Whatever ends a run early, each owned thing is released once, the runtime first.
 - Once cancelled, what a step before the cleanup returns or raises no longer counts. A factory's value is then
@@ -37,6 +38,8 @@ from heldout_core.lifecycle.outputs import (
 )
 from heldout_core.messages import (
     Failed,
+    FoundAnswers,
+    GradingRefused,
     JudgeInput,
     Judgement,
     Message,
@@ -45,10 +48,11 @@ from heldout_core.messages import (
     RunError,
     RunRequest,
     RuntimeContext,
+    Strings,
     Verdict,
     WorkspaceContext,
 )
-from heldout_core.metrics import NO_METRICS, SCORE
+from heldout_core.metrics import NO_METRICS, SCORE, FrozenDict
 from heldout_core.replies import without_reasoning
 from heldout_core.reports.records import RunRecord
 from heldout_core.validation import values
@@ -103,6 +107,8 @@ def advance(state: RunState, seen: Observation, cancelled: bool = False, overdue
     if overdue and (timed_out := state.overdue(seen)):
         return timed_out
     if type(seen) is not Returned:
+        if isinstance(state, _Judging) and isinstance(seen, Raised) and type(seen.error) is GradingRefused:
+            return state.refused(seen.error)
         ignored = step is Step.RELEASE_LATE
         return _end(run, owned, None if ignored else failure_of(step, run.planned, seen, cancelled))
     try:
@@ -308,19 +314,20 @@ def _judge(
     chat: tuple[Message, ...],
 ) -> Transition:
     task, expected = run.planned.task, run.planned.task.expected_public_evidence
+    evidence = Strings(answer.found.evidence)
     case = JudgeInput(
         task.id,
         run.planned.run_id,
         task.prompt,
-        expected.includes,
-        answer.found.evidence,
+        Strings(expected.includes),
+        evidence,
         path,
         run.signal,
         reply=answer.reply,
-        found=answer.found,
+        found=FoundAnswers(evidence, Strings(answer.found.items), answer.found.prose),
         any_one=expected.any_one,
         answer_kind=expected.kind,
-        choices=task.choices,
+        choices=Strings(task.choices),
         rubric=task.rubric,
         metadata=task.metadata,
         messages=chat,
@@ -346,6 +353,11 @@ class _Judging(RunState):
             raise Refusal("the task has a check, but nothing runs it; set check in RunCallbacks")
         call = Call(Step.CHECK, run.callbacks.check, (self.case,))
         return _Checking(run, call.step, owned, self.started, grade), call, None
+
+    def refused(self, refusal: GradingRefused) -> Transition:
+        spent = FrozenDict(sorted({**refusal.metrics, **self.metrics}.items()))
+        grade = Grade(Verdict.ERROR, spent, RunError.JUDGE_MODEL_FAILED.value)
+        return _release(self.run, self.owned, self.started, grade)
 
 
 @frozen(slots=False, eq=False, repr=False)

@@ -10,11 +10,15 @@ from heldout_core.digests import digest
 from heldout_core.errors import Refusal
 from heldout_core.messages import Message
 from heldout_core.metrics import NO_METRICS
+from heldout_core.programs.completions import Usage
 from heldout_core.validation import values
 from heldout_core.validation.patterns import extract_pattern
 from heldout_core.validation.values import Identifier, Positive, Text
 
 _SET_BY_HELDOUT = ("model", "messages", "stream", "n")
+# OpenAI's reasoning models take only the second name of this limit, and Mistral's only the first.
+_OTHER_NAMES = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+_HARMLESS = "Reply with the word OK."
 
 
 def _parameters(value: object) -> Mapping[str, object]:
@@ -25,12 +29,29 @@ def _parameters(value: object) -> Mapping[str, object]:
     return parameters
 
 
+def with_other_name(parameters: Mapping[str, object], rejected: str | None) -> Mapping[str, object] | None:
+    """The same parameters in other words, if there are any. None is dropped, as that would change the experiment."""
+    other = _OTHER_NAMES.get(rejected or "")
+    if other is None or other in parameters:
+        return None
+    return {other if name == rejected else name: value for name, value in parameters.items()}
+
+
+def harmless_request(like: Sequence[Message]) -> list[Message]:
+    """Messages that no filter or limit can object to. They keep the system role, which some models reject."""
+    asked = Message("user", _HARMLESS)
+    return [Message("system", _HARMLESS), asked] if like[0].role == "system" else [asked]
+
+
 @frozen(kw_only=True)
 class Prices:
     """US dollars for a million tokens."""
 
     input: Annotated[float, values.non_negative]
     output: Annotated[float, values.non_negative]
+
+    def cost_of(self, usage: Usage) -> float:
+        return (usage.prompt * self.input + usage.output * self.output) / 1e6
 
 
 @frozen(kw_only=True)

@@ -1,41 +1,19 @@
 """One model's chat completions, with retries, and what each call used and cost."""
 
-import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from importlib.util import find_spec
-from typing import NamedTuple
 
-from attrs import asdict
-
+from heldout.models.endpoint import Endpoint, Response
 from heldout.programs.base import PassingFault, retrying
-from heldout_core.errors import Refusal, invalid_options
+from heldout_core.errors import invalid_options
+from heldout_core.lifecycle.outputs import added_metrics
 from heldout_core.messages import Message, Signal
-from heldout_core.metrics import CACHE_READ_TOKENS, COST, INPUT_TOKENS, OUTPUT_TOKENS
-from heldout_core.programs.models import ModelSettings
-from heldout_core.validation import values
-
-_TRIES = 6
-_PASSING_STATUSES = (408, 409, 429)
-# No run could succeed after one of these, so it is the harness's fault and not an agent's error.
-_REMEDIES = {
-    401: "check the key",
-    403: "check that the key may use this model",
-    404: "check the model's name and the base URL",
-}
-
-
-class ModelFailed(Refusal):
-    """The endpoint refused this one request, for example as too long. `detail` may quote it."""
-
-    detail = ""
-
-
-class Completion(NamedTuple):
-    text: str
-    usage: Mapping[str, float]
-    cut_off: bool
+from heldout_core.metrics import NO_METRICS
+from heldout_core.programs.completions import Completion, Usage, read_usage, reported_cost, usage_metrics
+from heldout_core.programs.model_faults import MOST_TRIES, Fault, FaultKind, read_outcome
+from heldout_core.programs.models import ModelSettings, harmless_request, with_other_name
 
 
 def endpoint_variables(settings: ModelSettings, environment: Mapping[str, str]) -> dict[str, str]:
@@ -47,90 +25,123 @@ def endpoint_variables(settings: ModelSettings, environment: Mapping[str, str]) 
     found = {
         name: environment[name] for name in (settings.api_key_env, "OPENAI_BASE_URL") if environment.get(name)
     }
-    if not found and not settings.base_url:
-        name = (
-            settings.api_key_env if settings.api_key_env.isupper() else "the variable that api_key_env names"
+    name = settings.api_key_env if settings.api_key_env.isupper() else "the variable that api_key_env names"
+    key = found.get(settings.api_key_env, "")
+    if not (key.isascii() and key.isprintable() and key == key.strip()):
+        # No request could carry it, which would look like an endpoint that cannot be reached.
+        raise invalid_options(
+            f"{name} holds a line break, a stray space or a character that no key has; set it again"
         )
+    if not found and not settings.base_url:
         raise invalid_options(
             f"{name} is not set; export it, or OPENAI_BASE_URL for a server that needs no key"
         )
     return found
 
 
+def listed_cost(usage: Usage, model: str, base_url: str) -> float | None:
+    """A price holds only at its provider's own address. Any other server may run a model of the same name."""
+    import genai_prices  # noqa: PLC0415 - optional
+
+    with suppress(LookupError, ValueError):
+        tokens = genai_prices.Usage(
+            input_tokens=usage.prompt,
+            cache_read_tokens=usage.cache_read,
+            cache_write_tokens=usage.cache_write,
+            output_tokens=usage.output,
+        )
+        return float(genai_prices.calc_price(tokens, model, provider_api_url=base_url).total_price)
+    return None
+
+
+class Spending:
+    """What the requests of one run or grading have used. Those that failed may be billed too."""
+
+    def __init__(self) -> None:
+        self.metrics = NO_METRICS
+
+    def add(self, metrics: Mapping[str, float]) -> None:
+        self.metrics = added_metrics(self.metrics, metrics)
+
+
+class _TryAgain(PassingFault):
+    def __init__(self, fault: Fault) -> None:
+        super().__init__(fault.message)
+        self.fault, self.wait = fault, fault.wait
+
+
 class ModelClient:
     def __init__(self, settings: ModelSettings, environment: Mapping[str, str]) -> None:
         variables = endpoint_variables(settings, environment)
-        import openai  # noqa: PLC0415 - optional
-
-        self._settings, self._openai = settings, openai
-        self._client = openai.OpenAI(
-            api_key=variables.get(settings.api_key_env, "unused"),
-            base_url=settings.base_url or variables.get("OPENAI_BASE_URL"),
-            timeout=settings.timeout,
-            max_retries=0,  # the SDK's own would go on being paid for after a run was cancelled
+        self._settings = settings
+        self._parameters = settings.parameters  # under the names that this model turns out to take
+        self._endpoint = Endpoint(
+            settings.base_url or variables.get("OPENAI_BASE_URL"),
+            variables.get(settings.api_key_env, "unused"),
+            settings.timeout,
         )
 
     def close(self) -> None:
-        self._client.close()
+        self._endpoint.close()
 
-    def complete(self, messages: Sequence[Message], signal: Signal, **defaults: object) -> Completion:
-        """Raises `PassingFault` once the tries are used up. `defaults` are parameters that the settings may replace."""
-        parameters = {**defaults, **self._settings.parameters}
-        return retrying(partial(self._attempt, messages, parameters), signal, _TRIES)
+    def complete(
+        self, messages: Sequence[Message], signal: Signal, spending: Spending, **defaults: object
+    ) -> Completion | Fault:
+        """A fault has had all its tries. `defaults` are parameters that the settings may replace."""
+        parameters = self._parameters
+        outcome = self._with_retries(messages, {**defaults, **parameters}, signal, spending, MOST_TRIES)
+        if isinstance(outcome, Fault) and (renamed := with_other_name(parameters, outcome.parameter)):
+            self._parameters = renamed
+            return self._with_retries(messages, {**defaults, **renamed}, signal, spending, MOST_TRIES)
+        return outcome
 
-    def _attempt(self, messages: Sequence[Message], parameters: Mapping[str, object]) -> Completion:
-        fault: Refusal
+    def concerns_only(
+        self, messages: Sequence[Message], fault: Fault, signal: Signal, spending: Spending
+    ) -> bool:
+        """Whether a fault that gives no cause concerns only these messages: a harmless request is answered."""
+        if signal.cancelled:
+            return False
+        tries = MOST_TRIES if fault.tries == 1 else 1  # an endpoint that keeps failing has had its time
+        outcome = self._with_retries(harmless_request(messages), self._parameters, signal, spending, tries)
+        return isinstance(outcome, Completion)
+
+    def _with_retries(
+        self,
+        messages: Sequence[Message],
+        parameters: Mapping[str, object],
+        signal: Signal,
+        spending: Spending,
+        most_tries: int,
+    ) -> Completion | Fault:
+        met: Counter[FaultKind] = Counter()
+
+        def attempt() -> Completion | Fault:
+            outcome = self._ask(messages, parameters, spending)
+            if isinstance(outcome, Fault):
+                met[outcome.kind] += 1
+                if met[outcome.kind] < outcome.tries:
+                    raise _TryAgain(outcome)
+            return outcome
+
         try:
-            response = self._client.chat.completions.create(
-                model=self._settings.model,
-                messages=list(map(asdict, messages)),  # type: ignore[arg-type]
-                extra_body=parameters,
-            )
-            choice = response.choices[0]
-            text = choice.message.content or choice.message.refusal or ""
-            return Completion(
-                values.string(text), self._usage(response.usage), choice.finish_reason == "length"
-            )
-        except self._openai.APIStatusError as error:
-            status, wait = error.status_code, error.response.headers.get("retry-after", "")
-            if status in _REMEDIES:
-                fault = Refusal(f"the model's endpoint answered with status {status}; {_REMEDIES[status]}")
-            elif status in _PASSING_STATUSES or status >= 500:
-                fault = PassingFault(
-                    f"the model's endpoint kept answering with status {status}; try again later"
-                )
-                fault.wait = float(wait) if re.fullmatch(r"\d+(\.\d+)?", wait) else None
-            else:
-                fault = ModelFailed(
-                    f"the model's endpoint refused the request with status {status}; check its parameters"
-                )
-                fault.detail = str(error)
-        except self._openai.APIConnectionError:
-            fault = PassingFault("the model's endpoint cannot be reached; check the base URL and the network")
-        except (self._openai.APIError, Refusal, ValueError, TypeError, AttributeError, LookupError):
-            fault = PassingFault(
-                "the model's endpoint sent something other than a chat completion; check the base URL"
-            )
-        raise fault  # outside the handlers, since the SDK's errors quote the request and part of the key
+            return retrying(attempt, signal, most_tries)
+        except _TryAgain as last:
+            return last.fault
 
-    def _usage(self, reported: object) -> dict[str, float]:
-        """What is not reported, or has no known price, is left out: unknown is not zero."""
-        sent, written = getattr(reported, "prompt_tokens", None), getattr(reported, "completion_tokens", None)
-        if not (isinstance(sent, int) and isinstance(written, int)):
-            return {}
-        cached = getattr(getattr(reported, "prompt_tokens_details", None), "cached_tokens", None) or 0
-        usage: dict[str, float] = {
-            INPUT_TOKENS: sent - cached,
-            OUTPUT_TOKENS: written,
-            **({CACHE_READ_TOKENS: cached} if cached else {}),
-        }
-        if prices := self._settings.prices:
-            return {**usage, COST: (sent * prices.input + written * prices.output) / 1e6}
-        if isinstance(cost := getattr(reported, "cost", None), int | float):  # as OpenRouter reports it
-            return {**usage, COST: cost}
-        from genai_prices import Usage, calc_price  # noqa: PLC0415 - optional
+    def _ask(
+        self, messages: Sequence[Message], parameters: Mapping[str, object], spending: Spending
+    ) -> Completion | Fault:
+        response = self._endpoint.post(self._settings.model, messages, parameters)
+        if isinstance(response, Fault):
+            return response
+        usage = read_usage(response.body)
+        spending.add(usage_metrics(usage, self._cost(usage, response)))
+        return read_outcome(response.status, response.body, response.headers, parameters)
 
-        with suppress(LookupError, ValueError):
-            tokens = Usage(input_tokens=sent, cache_read_tokens=cached, output_tokens=written)
-            usage[COST] = float(calc_price(tokens, self._settings.model).total_price)
-        return usage
+    def _cost(self, usage: Usage | None, response: Response) -> float | None:
+        if usage and self._settings.prices:
+            return self._settings.prices.cost_of(usage)
+        reported = reported_cost(response.body, response.headers)
+        if reported is None and usage:
+            return listed_cost(usage, self._settings.model, self._endpoint.base_url)
+        return reported

@@ -4,23 +4,24 @@ import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing
 from functools import partial
+from itertools import count
 from typing import NoReturn, Self
 
 from attrs import frozen
 
-from heldout.models.client import Completion, ModelClient, ModelFailed, endpoint_variables
+from heldout.models.client import ModelClient, Spending, endpoint_variables
 from heldout.programs.base import Component, PassingFault, SharedResources, retrying
 from heldout.storage.attempts import Keeper
 from heldout.storage.fingerprints import Fingerprint
 from heldout_core.call_traits import NonBlockingCall
 from heldout_core.errors import Refusal, invalid_options, unwrap
 from heldout_core.judges.base import judgement_by_kind
-from heldout_core.judges.rubric import GRADE_SCHEMA, ModelGrade, grading_request, read_grade
-from heldout_core.lifecycle.outputs import added_metrics
+from heldout_core.judges.rubric import GRADE_FORMAT, ModelGrade, grading_request, read_grade
 from heldout_core.messages import (
     AnswerKind,
     Completed,
     Failed,
+    GradingRefused,
     JudgeInput,
     Judgement,
     Message,
@@ -31,16 +32,14 @@ from heldout_core.messages import (
     Signal,
     Verdict,
 )
-from heldout_core.metrics import CUT_OFF, NO_METRICS, judge_usage
+from heldout_core.metrics import CUT_OFF, judge_usage
+from heldout_core.programs.completions import Completion, Ending
+from heldout_core.programs.model_faults import Fault, FaultKind
 from heldout_core.programs.models import ModelSettings
 from heldout_core.suites.task import Task
 from heldout_core.validation.converter import read_options
 
 _TRIES_AT_A_VERDICT = 3
-_JSON_GRADE = {
-    "type": "json_schema",
-    "json_schema": {"name": "grade", "strict": True, "schema": GRADE_SCHEMA},
-}
 
 
 @frozen(repr=False)
@@ -73,14 +72,18 @@ class _ModelRuntime:
         self._settings, self._client, self._keep = settings, client, partial(keeper.keep, context.run_id)
 
     def run(self, request: RunRequest) -> Completed | Failed:
-        try:
-            completion = self._client.complete(self._settings.with_system(request.messages), request.signal)
-        except (PassingFault, ModelFailed) as fault:
-            detail = fault.detail if isinstance(fault, ModelFailed) else ""
-            self._keep("stderr.txt", f"{fault}\n{detail}".encode(errors="replace"), explains_error=True)
-            return Failed(RunError.MODEL_FAILED)
-        usage = {**completion.usage, CUT_OFF: int(completion.cut_off)}
-        return Reply((completion.text,), usage, extract=self._settings.extract)
+        messages, spending = self._settings.with_system(request.messages), Spending()
+        outcome = self._client.complete(messages, request.signal, spending)
+        if isinstance(outcome, Completion):
+            metrics = {**spending.metrics, CUT_OFF: int(outcome.ending is Ending.CUT_OFF)}
+            return Reply((outcome.text,), metrics, extract=self._settings.extract)
+        if outcome.kind is FaultKind.SETUP or (
+            outcome.kind is FaultKind.FORBIDDEN
+            and not self._client.concerns_only(messages, outcome, request.signal, spending)
+        ):
+            raise Refusal(outcome.message)
+        self._keep("stderr.txt", _explanation(outcome).encode(errors="replace"), explains_error=True)
+        return Failed(RunError.MODEL_FAILED, spending.metrics)
 
 
 class ModelAgent(_ModelComponent):
@@ -107,64 +110,79 @@ class RubricJudge(_ModelComponent):
     def __call__(self, case: JudgeInput) -> Judgement:
         """For a judge of the user's that calls this one."""
         with closing(ModelClient(self.settings, os.environ)) as client:
-            return self._judge(client, {"response_format": _JSON_GRADE}, None, case)
+            return _Grader(self.settings, client, None).judge(case)
 
     def check_suits(self, tasks: Sequence[Task], item_for_item: bool) -> None:
         self.variables()
 
     def prepare(self, resources: SharedResources, tasks: Sequence[Task]) -> Callable[[JudgeInput], Judgement]:
-        return partial(
-            self._judge, self._client(resources), {"response_format": _JSON_GRADE}, resources.keeper
-        )
+        return _Grader(self.settings, self._client(resources), resources.keeper).judge
 
-    def _judge(
-        self,
-        client: ModelClient,
-        defaults: dict[str, object],
-        keeper: Keeper | None,
-        case: JudgeInput,
-    ) -> Judgement:
+
+class _Grader:
+    def __init__(self, settings: ModelSettings, client: ModelClient, keeper: Keeper | None) -> None:
+        self._shared_rubric, self._client, self._keeper = settings.system, client, keeper
+        self._sends_schema = "response_format" not in settings.parameters
+
+    def judge(self, case: JudgeInput) -> Judgement:
+        has_rubric = bool(case.rubric or self._shared_rubric)
         # A model is paid only for what needs one.
         by_kind = judgement_by_kind(case) if case.answer_kind is not AnswerKind.JSON else None
-        if by_kind and (by_kind.verdict is Verdict.FAIL or not (case.rubric or self.settings.system)):
+        if by_kind and (by_kind.verdict is Verdict.FAIL or not has_rubric):
             return by_kind
-        if not (case.rubric or self.settings.system or case.required_evidence):
+        if not (has_rubric or case.required_evidence):
             return Judgement(Verdict.PASS)  # a task that only its check grades
         if not case.answer_text.strip():
             return Judgement(Verdict.FAIL, score=0)
-        messages, spent = grading_request(case, self.settings.system), NO_METRICS
+        spending, tries = Spending(), count()
+        grade = retrying(
+            lambda: self._grade(case, spending, again=next(tries) > 0), case.signal, _TRIES_AT_A_VERDICT
+        )
+        return Judgement(grade.verdict, judge_usage(spending.metrics), score=grade.score)
 
-        def keep(text: str) -> None:
-            if keeper:
-                keeper.keep(
-                    case.run_id, "judge-reason.txt", text.encode(errors="replace"), explains_error=True
-                )
+    def _grade(self, case: JudgeInput, spending: Spending, again: bool) -> ModelGrade:
+        messages = grading_request(case, self._shared_rubric, again=again)
+        outcome = self._ask(messages, case.signal, spending)
+        if isinstance(outcome, Fault):
+            self._keep(case, "judge-stderr.txt", _explanation(outcome))
+            if outcome.kind is FaultKind.PROMPT or (
+                outcome.kind not in (FaultKind.SETUP, FaultKind.BUSY)
+                and self._client.concerns_only(messages, outcome, case.signal, spending)
+            ):
+                raise _grading_refused(outcome.message, spending)
+            raise Refusal(outcome.message)
+        self._keep(case, "judge-reason.txt", outcome.text)
+        if outcome.ending is Ending.DECLINED:
+            raise _grading_refused("the model declined to grade the reply", spending)
+        try:
+            return read_grade(outcome.text, case.answer_text, cut_off=outcome.ending is Ending.CUT_OFF)
+        except Refusal as refusal:
+            raise PassingFault(*refusal.problems) from None
 
-        def ask() -> ModelGrade:
-            nonlocal spent
-            completion = _asking_for_json(client, messages, case.signal, defaults)
-            spent = added_metrics(spent, completion.usage)
-            keep(completion.text)
-            try:
-                return read_grade(completion.text, case.answer_text)
-            except Refusal as refusal:
-                raise PassingFault(*refusal.problems) from None
+    def _ask(self, messages: Sequence[Message], signal: Signal, spending: Spending) -> Completion | Fault:
+        """Not every endpoint takes a schema. It is given up once a request has succeeded only without it."""
+        if not self._sends_schema:
+            return self._client.complete(messages, signal, spending)
+        outcome = self._client.complete(messages, signal, spending, response_format=GRADE_FORMAT)
+        if isinstance(outcome, Fault) and (
+            outcome.kind is FaultKind.INVALID or outcome.parameter == "response_format"
+        ):
+            outcome = self._client.complete(messages, signal, spending)
+            if isinstance(outcome, Completion):
+                self._sends_schema = False
+        return outcome
 
-        grade = retrying(ask, case.signal, _TRIES_AT_A_VERDICT)
-        return Judgement(grade.verdict, judge_usage(spent), score=grade.score)
+    def _keep(self, case: JudgeInput, name: str, text: str) -> None:
+        if self._keeper:
+            self._keeper.keep(case.run_id, name, text.encode(errors="replace"), explains_error=True)
 
 
-def _asking_for_json(
-    client: ModelClient, messages: Sequence[Message], signal: Signal, defaults: dict[str, object]
-) -> Completion:
-    """Not every endpoint takes a schema. Once one has refused it, `defaults` is emptied for all later calls."""
-    with_schema = dict(defaults)
-    try:
-        return client.complete(messages, signal, **with_schema)
-    except PassingFault as fault:
-        raise Refusal(*fault.problems) from None  # its own tries are used up
-    except ModelFailed:
-        if not with_schema:
-            raise
-    defaults.clear()
-    return _asking_for_json(client, messages, signal, defaults)
+def _grading_refused(why: str, spending: Spending) -> GradingRefused:
+    refusal = GradingRefused(why)
+    refusal.metrics = judge_usage(spending.metrics)
+    return refusal
+
+
+def _explanation(fault: Fault) -> str:
+    """What an endpoint says of a wrong key may quote a part of it, which masking would miss."""
+    return fault.message if fault.kind is FaultKind.SETUP else f"{fault.message}\n{fault.detail}"

@@ -77,3 +77,33 @@ def test_a_score_is_optional_and_checked():
         refusal_text(read_grade, "", "")
         == "the model's reply holds no single verdict; use a model that can answer in JSON"
     )
+
+
+@pytest.mark.parametrize(
+    "afterwards",
+    [
+        " Wait, no: it is wrong.",
+        '\n{"reason": "On reflection it is wrong", "verdict": "fa',
+        '\n{"correction": "fail"}',
+        "\n{",
+        "<think>No, that was hasty",
+        "\n```\n不对。",
+        f" No: {FORGED.replace('pass', 'fail')}",
+    ],
+)
+def test_a_verdict_that_more_words_follow_may_have_been_taken_back(afterwards):
+    graded_reply = FORGED.replace("pass", "fail")
+    assert "goes on after" in refusal_text(read_grade, '{"verdict": "pass"}' + afterwards, graded_reply)
+
+
+@pytest.mark.parametrize("afterwards", ["\n", ".", "\n```", "</answer>", "<|im_end|>"])
+def test_marks_may_follow_a_verdict(afterwards):
+    assert read_grade('So: {"verdict": "pass"}' + afterwards, "") == ("pass", None)
+
+
+def test_a_reply_that_was_cut_off_has_no_verdict():
+    assert "cut off" in refusal_text(lambda: read_grade(FORGED, "", cut_off=True))
+
+
+def test_a_reason_may_quote_a_tag_of_reasoning():
+    assert read_grade('{"reason": "It ends in </think>.", "verdict": "fail"}', "") == ("fail", None)
