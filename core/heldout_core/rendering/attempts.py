@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from difflib import unified_diff
 from itertools import zip_longest
 from typing import NamedTuple
 
 from heldout_core.display import counted
-from heldout_core.lifecycle.attempts import Attempt, FileChanges, KeptTask
+from heldout_core.lifecycle.attempts import Attempt, KeptTask
 from heldout_core.messages import Verdict
 from heldout_core.programs.credentials import without_secrets
 from heldout_core.programs.output import readable
+from heldout_core.rendering.error_texts import ErrorTexts
 from heldout_core.replies import last_line
 from heldout_core.reports.records import RunRecord
-from heldout_core.suites.task import FileKind, TaskFile
 
+ERROR_FILES = ("stderr.txt", "traceback.txt")
 _TITLES = {
     "diff.txt": "Changes",
     "failed-tests.txt": "Failed tests",
@@ -23,8 +23,6 @@ _TITLES = {
     "judge-stdout.txt": "The judge printed",
     "traceback.txt": "Traceback",
 }
-_LONGEST_DIFFED = 200_000
-_MOST_DIFFED = 50
 _LINES_SHOWN = 40
 _LONGEST_NOTE = 300
 _SHORTEST_QUOTE = 12
@@ -75,34 +73,6 @@ def error_note(text: str, task: KeptTask) -> Iterator[str]:
         yield f"The last error was a {kind[0]} whose text quotes the task."
 
 
-def _lines(file: TaskFile | None) -> list[str] | None:
-    if file and (b"\0" in file.content or len(file.content) > _LONGEST_DIFFED):
-        return None
-    return file.content.decode(errors="replace").splitlines() if file else []
-
-
-def diff_text(starter: Sequence[TaskFile], changes: FileChanges) -> str:
-    """Starter files come first, since the rest is often what tools left behind."""
-    before, after = (
-        {file.path: file for file in files if file.kind is not FileKind.FOLDER}
-        for files in (starter, changes.files)
-    )
-    paths = sorted(
-        {*after, *(before.keys() & set(changes.deleted))}, key=lambda path: (path not in before, path)
-    )
-    lines = []
-    for path in paths[:_MOST_DIFFED]:
-        old, new = _lines(before.get(path)), _lines(after.get(path))
-        names = (
-            f"a/{path}" if path in before else "/dev/null",
-            f"b/{path}" if path in after else "/dev/null",
-        )
-        diff = [] if old is None or new is None else list(unified_diff(old, new, *names, lineterm=""))
-        lines += diff or [f"{path} was {'changed' if path in after else 'deleted'}"]
-    more = len(paths) - _MOST_DIFFED
-    return "\n".join([*lines, *[f"and {counted(more, 'more file')}"] * (more > 0)])
-
-
 def _clean(text: str) -> str:
     return readable(text.encode(errors="replace")).strip("\n")
 
@@ -112,9 +82,10 @@ def run_sections(
     task: KeptTask | None,
     attempt: Attempt | None,
     printed: Mapping[str, bytes],
-    is_hidden: bool,
+    hidden_by: ErrorTexts | None,
 ) -> Iterator[Section]:
-    """Of a hidden task, only what explains an error is shown, and only if that does not quote the task."""
+    """Of a hidden task, only what explains an error is shown, and only as much of it as `hidden_by` allows."""
+    is_hidden = hidden_by is not None
     heading, is_error = f"{run.run_id}: {run.error_code or run.verdict}", run.verdict is Verdict.ERROR
     if is_error or not is_hidden:
         yield Section(heading, "")
@@ -131,13 +102,12 @@ def run_sections(
     for name in sorted(printed, key=lambda name: order.get(name, len(order))):
         text, is_cause = (
             readable(printed[name]).strip("\n"),
-            is_error and name.endswith(("stderr.txt", "traceback.txt")),
+            is_error and name.endswith(ERROR_FILES),
         )
         is_wanted = is_cause if is_hidden else name in _TITLES or is_error or name.endswith("stderr.txt")
         if is_wanted and text.strip() and not name.startswith("setup"):
-            withheld = is_hidden and (task is None or quotes_task(text, task))
             title = _TITLES.get(name, name.removesuffix(".txt").capitalize())
-            yield Section(title, "(it quotes the task, so it needs --reveal)" if withheld else text)
+            yield Section(title, hidden_by.shown(text, task) if hidden_by else text)
 
 
 def task_sections(tasks: Sequence[KeptTask]) -> list[Section]:

@@ -16,13 +16,22 @@ from heldout.reporting.output import write_output
 from heldout.sandbox.hidden import within
 from heldout.storage.attempts import KeptRuns
 from heldout.storage.results import read_results_so_far, read_tries
-from heldout.storage.store import Store, find_store
+from heldout.storage.store import Store, find_store, remember_revealed
 from heldout_core.display import counted
 from heldout_core.errors import invalid_options
 from heldout_core.limits import MIB
 from heldout_core.messages import Verdict
+from heldout_core.programs.output import readable
 from heldout_core.programs.visibility import TRANSCRIPTS_MARK
-from heldout_core.rendering.attempts import ShownTask, passes, run_sections, shown_text, task_sections
+from heldout_core.rendering.attempts import (
+    ERROR_FILES,
+    ShownTask,
+    passes,
+    run_sections,
+    shown_text,
+    task_sections,
+)
+from heldout_core.rendering.error_texts import ErrorTexts
 from heldout_core.reports.records import RunRecord, runs_by_task
 from heldout_core.reports.results_folder import JOURNAL, SIDES
 from heldout_core.suites.identity import legal_id, same_tasks
@@ -30,6 +39,7 @@ from heldout_core.suites.task import Split
 
 _TASKS_SHOWN = 20
 _RUNS_SHOWN = 3
+_RUNS_COMPARED = 500  # for the lines that the errors of several tasks share
 
 
 class ShowFormat(StrEnum):
@@ -52,6 +62,21 @@ class _Results:
             )
         # From the journal, since a duel that stopped early numbers its report's runs anew.
         self.runs = runs_by_task(journal.last_tries())
+
+    def error_texts(self) -> ErrorTexts:
+        """Errors come first, and among them every task's first before any task's second."""
+        runs = sorted(
+            (run.error_code is None, number, run.run_id, task_id)
+            for task_id, own in self.runs.items()
+            for number, run in enumerate(sorted(own, key=lambda run: run.error_code is None))
+        )
+        printed = (
+            (self.tasks[task_id], readable(output))
+            for _, _, run_id, task_id in runs[:_RUNS_COMPARED]
+            for name, output in self.kept.printed(run_id).items()
+            if name.endswith(ERROR_FILES) and task_id in self.tasks
+        )
+        return ErrorTexts(printed, self.tasks.values())
 
     def share(self, task_id: str) -> float:
         return sum(run.verdict is Verdict.PASS for run in self.runs[task_id]) / len(self.runs[task_id])
@@ -89,6 +114,10 @@ def _shown(
     for position, side in enumerate(sides):
         runs = [chosen(side.runs[row[position]]) for row in rows]
         attempts = {} if hidden else side.kept.attempts({run.run_id for each in runs for run in each})
+        has_errors = any(run.error_code for each in runs for run in each)
+        hidden_by = None
+        if hidden:
+            hidden_by = side.error_texts() if has_errors else ErrorTexts((), ())
         columns.append(
             [
                 [
@@ -99,7 +128,7 @@ def _shown(
                         side.tasks.get(run.task_id),
                         attempts.get(run.run_id),
                         side.kept.printed(run.run_id),
-                        hidden,
+                        hidden_by,
                     )
                 ]
                 for each in runs
@@ -160,8 +189,7 @@ def show(
         seen = [
             side.report.provenance.asked_digests[row[at]] for at, side in enumerate(sides) for row in rows
         ]
-        for each in filter(None, {kept, find_store()}):
-            each.reveal(seen)
+        remember_revealed(seen, store_choice(store))
     hidden, names = held_out and not reveal, list(map(str, folders))
     tasks = _shown(sides, rows, hidden, whole=is_page or bool(pattern))
     notes = [

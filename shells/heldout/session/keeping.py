@@ -15,7 +15,7 @@ from heldout_core.lifecycle.attempts import Attempt
 from heldout_core.lifecycle.calls import PlannedRun, RunCallbacks
 from heldout_core.lifecycle.settings import Settings
 from heldout_core.messages import WorkspaceContext
-from heldout_core.rendering.attempts import diff_text
+from heldout_core.rendering.diffs import diff_text
 from heldout_core.reports.records import RunRecord
 from heldout_core.suites.task import Task
 
@@ -45,7 +45,7 @@ class _WorkspaceKeeper:
         self._keeper.keep_attempt(planned.run_id, attempt, packed)
 
     def restore(self, planned: PlannedRun, path: Path) -> None:
-        restore_changes(str(path), kept_changes(self._keeper, planned.run_id), self._is_upper(str(path)))
+        restore_changes(str(path), kept_changes(self._keeper, planned), self._is_upper(str(path)))
 
     def record(self, run: RunRecord) -> object:
         self._before.pop(run.run_id, None)

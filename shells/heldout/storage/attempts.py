@@ -7,26 +7,34 @@ files named after the run. A store that cannot be written costs no run: it only 
 import fcntl
 import json
 import os
-from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from threading import Lock
 from typing import Protocol
 
+from attrs import define, field
+
 from heldout.storage.files import storing, write_privately
-from heldout.storage.store import ATTEMPTS, Store, new_evaluation_id
+from heldout.storage.masking import Masker
+from heldout.storage.store import ATTEMPTS, Store, new_evaluation_id, size_of
 from heldout.storage.transcripts import transcripts_folder
 from heldout_core.errors import EvaluationError, Refusal
 from heldout_core.lifecycle.attempts import Attempt, FileChanges, KeptTask, attempt_line, parse_attempts
+from heldout_core.lifecycle.calls import PlannedRun
+from heldout_core.lifecycle.masking import unmasked_changes
 from heldout_core.lifecycle.reuse import Reused
-from heldout_core.programs.credentials import masked
 from heldout_core.suites.task import Task
 
 _TASKS = "tasks.json"
 _CHANGES = "changes"
-_KEPT_END = 64 * 1024
+_DIFF = "diff.txt"
+_KEPT_BYTES = 64 * 1024
+_ERRORS_COMPARED = 200
+_RUNS_NAMED = 5
+_OVER_LIMIT = "they are over the store's limit; raise HELDOUT_STORE_LIMIT"
 # These are copies of what the attempt holds, for a reader of transcripts.
 _ONLY_IN_TRANSCRIPTS = ("reply.txt", "answer.txt")
 _OF_GRADING = ("check", "failed-tests", "judge", "setup")
@@ -41,10 +49,12 @@ class Keeper(Protocol):
     def changes(self, run_id: str) -> bytes: ...
 
 
-def kept_changes(keeper: Keeper, run_id: str) -> FileChanges:
-    if not (packed := keeper.changes(run_id)):
+def kept_changes(keeper: Keeper, planned: PlannedRun) -> FileChanges:
+    """The files of the attempt that a run is to grade again, as the agent left them."""
+    packed = keeper.changes(planned.run_id)
+    if not (packed and isinstance(planned.answer, Attempt)):
         raise Refusal("the files of its kept attempt are gone; run the same command again")
-    return FileChanges.unpacked(packed)
+    return FileChanges.unpacked(unmasked_changes(planned.answer, packed))
 
 
 class KeptRuns:
@@ -59,6 +69,7 @@ class KeptRuns:
         return b""
 
     def attempts(self, wanted: Collection[str] | None = None) -> dict[str, Attempt]:
+        """As they are stored, with their masks. `Masker.unmasked` gives them as they were."""
         if self.folder is None or not (self.folder / ATTEMPTS).is_file():
             return {}
         with storing(self.folder), open(self.folder / ATTEMPTS, "rb") as lines:
@@ -94,6 +105,16 @@ class KeptRuns:
         return {name: self._read(f"{run_id}.{name}") for name in self.names[run_id] if name != _CHANGES}
 
 
+@define
+class Usage:
+    """What an evaluation takes of the store. The sides of a duel or a race have one between them."""
+
+    size: int = 0
+    is_over_limit: bool = False
+    folders: set[str] = field(factory=set)
+    lock: Lock = field(factory=Lock)
+
+
 class RunKeeper:
     """Writes an evaluation's folder, and copies what is text to the transcripts, if the user asked for those.
 
@@ -103,25 +124,41 @@ class RunKeeper:
     def __init__(self, store: Store | None, transcripts: Path | None) -> None:
         self._store, self._chosen_transcripts = store, transcripts
         self.evaluation = new_evaluation_id()
+        self.masker, self.usage = Masker(), Usage()
         self.secrets: Collection[str] = ()
-        self.passed_secrets: Collection[str] = ()  # a reply is graded, so only these are masked in it
+        self.passed_secrets: Collection[str] = ()
+        self.tell: Callable[[str], object] = lambda _: None
         self.trouble: str | None = None
         self.agent_seconds: dict[str, float] = {}  # of the runs under way
-        self.last_error: tuple[str, str] | None = None  # a run's id, and what explains it
+        self.last_error: tuple[str, str] | None = None
+        # The id of each of the latest runs that erred, and what explains that.
+        self.errors: deque[tuple[str, bytes]] = deque(maxlen=_ERRORS_COMPARED)
         self.printed_to: Path | None = None
         self._keeps_all = self._began = False
         self._log: int | None = None
-        self._size = 0
         self._lock = Lock()
+        self._taken_from: dict[str, tuple[KeptRuns, str]] = {}  # with each run's id there
 
     def begin(self, evaluation: str, tasks: Sequence[Task] | None) -> None:
-        self.evaluation, self._began, self._keeps_all = (
-            evaluation,
-            True,
-            tasks is not None and bool(self._store),
-        )
+        self.masker.add(self.secrets, {})
+        self.evaluation, self._began = evaluation, True
+        self._keeps_all = tasks is not None and self._store is not None
         if self._keeps_all:
-            self._put(_TASKS, json.dumps([KeptTask.of(task)._asdict() for task in tasks or ()]).encode())
+            kept = [self.masker.task(KeptTask.of(task))._asdict() for task in tasks or ()]
+            self._put(_TASKS, json.dumps(kept).encode())
+
+    def tell_of_masked(self, attempts: Mapping[str, Attempt]) -> None:
+        """Name those of some attempts that are not graded again because a credential in them has changed."""
+        lost = {
+            run_id: each.why_not_kept
+            for run_id, each in attempts.items()
+            if each.masked and each.why_not_kept
+        }
+        if lost:
+            named = ", ".join(sorted(lost)[:_RUNS_NAMED])
+            if len(lost) > _RUNS_NAMED:
+                named += f" and {len(lost) - _RUNS_NAMED:,} more"
+            self.trouble = f"{named} could not be graded again, since the agent {lost[min(lost)]}"
 
     @property
     def kept(self) -> KeptRuns:
@@ -136,17 +173,29 @@ class RunKeeper:
             if self._log is None:
                 store.claim()
                 (folder := store.root / self.evaluation).mkdir(mode=0o700, exist_ok=True)
-                self._log = os.open(folder / ATTEMPTS, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+                # On NFS, a shared lock needs a file that is open for reading.
+                self._log = os.open(folder / ATTEMPTS, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
                 fcntl.flock(self._log, fcntl.LOCK_SH)
                 store.reopen(folder)
+                with self.usage.lock:
+                    self.usage.size += size_of(folder)
+                    self.usage.folders.add(self.evaluation)
             return self._log
 
-    def _room_for(self, size: int) -> Store | None:
-        self._size += size
-        if self._store and self._size > self._store.limit:
-            self.trouble = "they are over the store's limit; raise HELDOUT_STORE_LIMIT"
-            return None
-        return self._store
+    def _has_room(self, store: Store, size: int) -> bool:
+        usage = self.usage
+        with usage.lock:
+            if usage.size + size <= store.limit:
+                usage.size += size
+                return True
+            is_news, usage.is_over_limit = not usage.is_over_limit, True
+        if is_news:
+            self.trouble = _OVER_LIMIT
+            self.tell(
+                f"Note: further attempts may not be kept, since {_OVER_LIMIT}. No other evaluation is dropped."
+            )
+            store.mark_over_limit(store.root / self.evaluation)
+        return False
 
     def _note(self, error: OSError | EvaluationError) -> None:
         why = (
@@ -154,15 +203,17 @@ class RunKeeper:
             if isinstance(error, EvaluationError)
             else f"the store cannot be written ({error.strerror})"
         )
-        self.trouble = f"{why}. HELDOUT_STORE moves the store"
+        is_news, self.trouble = self.trouble is None, f"{why}. HELDOUT_STORE moves the store"
+        if is_news and self._keeps_all:
+            self.tell(f"Note: the runs go on, but their attempts may not be kept: {self.trouble}.")
 
     def _put(self, name: str, content: bytes | Path) -> bool:
         """A file is replaced and never rewritten, since another evaluation may hold a link to it."""
+        if (store := self._store) is None:
+            return False
         try:
-            if store := self._room_for(
-                len(content) if isinstance(content, bytes) else content.stat().st_size
-            ):
-                self._open(store)
+            self._open(store)
+            if self._has_room(store, len(content) if isinstance(content, bytes) else content.stat().st_size):
                 _replace(f"{store.root}/{self.evaluation}/{name}", content)
                 return True
         except (OSError, EvaluationError) as error:
@@ -173,12 +224,14 @@ class RunKeeper:
         explains_error = explains_error and bool(output.strip())
         if not (explains_error or self._keeps_all or (self._began and self._chosen_transcripts)):
             return
-        text = masked(output.decode(errors="surrogateescape"), self.secrets)
-        output = text.encode(errors="surrogateescape")
+        output = self.masker.printed(output)
+        # The end of what was printed says most, and the start of a diff.
+        part = output[:_KEPT_BYTES] if name == _DIFF else output[-_KEPT_BYTES:]
         if explains_error and not name.startswith(_OF_GRADING):
-            self.last_error = run_id, text[-_KEPT_END:]
+            self.errors.append((run_id, part))
+            self.last_error = run_id, part.decode(errors="surrogateescape")
         is_stored = (self._keeps_all or explains_error) and name not in _ONLY_IN_TRANSCRIPTS
-        if is_stored and self._put(f"{run_id}.{name}", output[-_KEPT_END:]) and explains_error:
+        if is_stored and self._put(f"{run_id}.{name}", part) and explains_error:
             self.printed_to = self.printed_to or self.kept.folder
         if self.transcripts:
             _replace(f"{self.transcripts}/{run_id}.{name}", output, keep_empty=True)
@@ -188,20 +241,30 @@ class RunKeeper:
         self.agent_seconds[run_id] = self.agent_seconds.get(run_id, 0) + seconds
 
     def keep_attempt(self, run_id: str, attempt: Attempt, changes: bytes = b"") -> None:
-        if not self._keeps_all or (changes and not self._put(f"{run_id}.{_CHANGES}", changes)):
+        if not self._keeps_all or (store := self._store) is None:
             return
-        line = attempt_line(run_id, attempt, 1000 * self.agent_seconds.get(run_id, 0), self.passed_secrets)
+        attempt, changes = self.masker.attempt(attempt, changes)
+        if changes and not self._put(f"{run_id}.{_CHANGES}", changes):
+            return
+        line = attempt_line(run_id, attempt, 1000 * self.agent_seconds.get(run_id, 0))
         try:
-            if store := self._room_for(len(line)):
-                os.write(self._log or self._open(store), line)
+            log = self._log or self._open(store)
+            if self._has_room(store, len(line)):
+                os.write(log, line)
         except (OSError, EvaluationError) as error:
             self._note(error)
 
     def changes(self, run_id: str) -> bytes:
+        """A store that is read-only or full could not take files over, so they are read where they were."""
+        if run_id in self._taken_from:
+            other, old_run_id = self._taken_from[run_id]
+            return self.kept.changes(run_id) or other.changes(old_run_id)
         return self.kept.changes(run_id)
 
     def take_over(self, other: KeptRuns, run: Reused) -> None:
         """An evaluation holds all its own attempts, so the one that they came from can be dropped."""
+        if not run.record:
+            self._taken_from[run.run_id] = other, run.old_run_id
         for name in other.names[run.old_run_id] if other.folder else ():
             if run.record or not name.startswith(_OF_GRADING):
                 self._put(f"{run.run_id}.{name}", Path(f"{other.folder}/{run.old_run_id}.{name}"))
@@ -210,11 +273,13 @@ class RunKeeper:
 
     def close(self, finished: bool) -> None:
         """An evaluation without a results folder cannot be resumed, so it counts as finished."""
-        if self._log is None or self._store is None:
+        if self._log is None or (store := self._store) is None:
             return
         with suppress(OSError):
-            self._store.close(self._store.root / self.evaluation, finished or not self._keeps_all)
-            self._store.shrink(self._store.limit)
+            if self.usage.is_over_limit:
+                store.mark_over_limit(store.root / self.evaluation)
+            store.close(store.root / self.evaluation, finished or not self._keeps_all)
+            store.shrink(store.limit, spared=self.usage.folders)
         with self._lock:
             # A call that was abandoned may still try to write, and the descriptor's number will be used again.
             log, self._log, self._store, self._keeps_all = self._log, None, None, False

@@ -1,23 +1,25 @@
 """The private store: a folder for each evaluation's attempts, a limit on their size, and what has been revealed."""
 
+import errno
 import fcntl
 import os
 import re
 from collections.abc import Collection, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from attrs import evolve, frozen
 
 from heldout.storage.files import storing, write_privately
-from heldout.storage.transcripts import claim_private_folder
+from heldout.storage.transcripts import check_is_ours, claim_private_folder
 from heldout.storage.workspaces import remove_tree
-from heldout_core.errors import invalid_options
+from heldout_core.errors import EvaluationError, invalid_options
 from heldout_core.reports.records import Provenance
 
 ATTEMPTS = "attempts.jsonl"  # an evaluation that is under way holds a shared lock on this
 _CLOSED = "closed"  # whether the evaluation finished, and its size
+_OVER_LIMIT = "over-limit"  # the limit that the evaluation went over, if it did
 _REVEALED = "revealed.txt"
 _EVALUATION = re.compile(r"[0-9a-f]{20}")
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([kmgt]?)(?:i?b)?", re.IGNORECASE)
@@ -31,15 +33,43 @@ def new_evaluation_id() -> str:
 class StoredEvaluation(NamedTuple):
     """These sort in the order in which they are dropped."""
 
+    fits: bool
     is_unfinished: bool
     changed_at: float
     size: int
     folder: str
 
 
-def _size_of(folder: str | Path) -> int:
+def size_of(folder: str | Path) -> int:
     with os.scandir(folder) as entries:
         return sum(entry.stat().st_size for entry in entries)
+
+
+@contextmanager
+def _locked_alone(folder: str) -> Iterator[None]:
+    """Raises BlockingIOError for an evaluation that is under way. NFS wants the file open for writing."""
+    with open(os.path.join(folder, ATTEMPTS), "ab") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+
+
+def _is_under_way(folder: str) -> bool:
+    try:
+        with _locked_alone(folder):
+            return False
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+
+
+def _drop(folder: str) -> None:
+    with _locked_alone(folder):
+        try:
+            return remove_tree(folder)
+        except OSError as error:
+            if error.errno not in (errno.ENOTEMPTY, errno.EBUSY):
+                raise
+    # NFS keeps a deleted file under another name for as long as it is open, as the lock was.
+    return os.rmdir(folder)
 
 
 @frozen
@@ -50,12 +80,27 @@ class Store:
     def claim(self) -> None:
         claim_private_folder(self.root, "the store")
 
+    def claim_if_writable(self) -> None:
+        """For one that the user has named. A folder of other files is refused, but a read-only one costs no run."""
+        check_is_ours(self.root, "--store")
+        with suppress(EvaluationError):
+            self.claim()
+
     def reopen(self, folder: Path) -> None:
         (folder / _CLOSED).unlink(missing_ok=True)
 
+    def mark_over_limit(self, folder: Path) -> None:
+        (folder / _OVER_LIMIT).unlink(missing_ok=True)
+        write_privately(folder / _OVER_LIMIT, b"%d" % self.limit)
+
+    def _fits(self, folder: str, size: int) -> bool:
+        with suppress(FileNotFoundError, ValueError), open(f"{folder}/{_OVER_LIMIT}", "rb") as exceeded:
+            size = max(size, int(exceeded.read()) + 1)
+        return size <= self.limit
+
     def close(self, folder: Path, finished: bool) -> None:
         self.reopen(folder)
-        write_privately(folder / _CLOSED, b"%d %d" % (finished, _size_of(folder)))
+        write_privately(folder / _CLOSED, b"%d %d" % (finished, size_of(folder)))
 
     def evaluations(self) -> Iterator[StoredEvaluation]:
         for name in filter(_EVALUATION.fullmatch, os.listdir(self.root) if self.root.is_dir() else ()):
@@ -65,19 +110,32 @@ class Store:
                     with open(f"{folder}/{_CLOSED}", "rb") as closed:
                         finished, size = map(int, closed.read().split())
                 except (FileNotFoundError, ValueError):
-                    finished, size = False, _size_of(folder)
-                yield StoredEvaluation(not finished, os.stat(folder).st_mtime, size, folder)
+                    finished, size = False, size_of(folder)
+                fits = self._fits(folder, size)
+                yield StoredEvaluation(fits, not finished, os.stat(folder).st_mtime, size, folder)
 
-    def shrink(self, limit: int) -> None:
-        """Finished evaluations go first, oldest first. One that is under way stays."""
+    def shrink(self, limit: int, spared: Collection[str] = ()) -> None:
+        """Evaluations that did not fit go first, then finished ones, oldest first. Those in `spared` stay.
+
+        Nothing is dropped for the sake of one that did not fit, nor of one that is under way and yet may not.
+        """
         held = sorted(self.evaluations())
-        size, number = sum(each.size for each in held), len(held)
-        for each in held:
+        if sum(each.size for each in held) <= limit and len(held) <= _MOST_EVALUATIONS:
+            return
+        own = [each for each in held if os.path.basename(each.folder) in spared]
+        others = [
+            each
+            for each in held
+            if each not in own and not (each.is_unfinished and _is_under_way(each.folder))
+        ]
+        size, number = sum(each.size for each in others), len(others) + len(own)
+        if all(each.fits for each in own):
+            size += sum(each.size for each in own)
+        for each in others:
             if size <= limit and number <= _MOST_EVALUATIONS:
                 break
-            with suppress(OSError), open(os.path.join(each.folder, ATTEMPTS), "ab") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                remove_tree(each.folder)
+            with suppress(OSError):
+                _drop(each.folder)
                 size, number = size - each.size, number - 1
 
     def revealed(self) -> set[str]:
@@ -127,7 +185,27 @@ def store_roots(choice: bool | str) -> list[str]:
     return [*filter(None, [_default_root()]), *(str(store.root) for store in stores if store)]
 
 
+def _stores_of_reveals(choice: bool | str) -> list[Store]:
+    """The store in use, the one that is used without a choice, and the user's own."""
+    stores = [find_store(choice), find_store()]
+    if any(stores) and (root := _default_root()):
+        stores.append(find_store(root))
+    return [store for store in dict.fromkeys(stores) if store]
+
+
+def remember_revealed(digests: Collection[str], choice: bool | str) -> None:
+    """It is enough that one store remembers, so a read-only one can be looked at."""
+    stores, failures = _stores_of_reveals(choice), []
+    for store in stores:
+        try:
+            store.reveal(digests)
+        except EvaluationError as error:
+            failures.append(error)
+    if failures and len(failures) == len(stores):
+        raise invalid_options(f"a reveal must be remembered, but {failures[-1].message}")
+
+
 def with_revealed(provenance: Provenance, choice: bool | str = True) -> Provenance:
-    revealed = {each for store in {find_store(choice), find_store()} if store for each in store.revealed()}
+    revealed = {each for store in _stores_of_reveals(choice) for each in store.revealed()}
     count = sum(map(revealed.__contains__, provenance.asked_digests.values())) if revealed else 0
     return evolve(provenance, revealed_tasks=count) if count > provenance.revealed_tasks else provenance

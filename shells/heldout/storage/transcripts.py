@@ -12,16 +12,23 @@ from heldout_core.programs.visibility import TRANSCRIPTS_MARK
 _OWNER = ".evaluation"
 
 
+def check_is_ours(folder: Path, flag: str) -> None:
+    """Refuse a folder that holds the user's own files. One that cannot be read is for the writer to find."""
+    with suppress(OSError):
+        if (names := os.listdir(folder)) and TRANSCRIPTS_MARK not in names:
+            raise invalid_options(f"{folder} holds other files; give {flag} a folder of its own")
+
+
 def claim_private_folder(folder: Path, flag: str) -> None:
     """Make the folder owner-only and git-ignored, which is only right for one that is all ours."""
+    check_is_ours(folder, flag)
     with storing(folder, ErrorCode.INVALID_OPTIONS):
-        if folder.exists() and any(folder.iterdir()) and not (folder / TRANSCRIPTS_MARK).exists():
-            raise invalid_options(f"{folder} holds other files; give {flag} a folder of its own")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         for name, content in ((TRANSCRIPTS_MARK, b""), (".gitignore", b"*\n")):
             with suppress(FileExistsError):
                 write_privately(folder / name, content)
-        folder.chmod(0o700)
+        if (mode := folder.stat().st_mode) & 0o077:
+            folder.chmod(mode & 0o700)  # one that was made read-only stays so
 
 
 def transcripts_folder(chosen: Path, evaluation: str) -> Path:

@@ -23,7 +23,7 @@ def test_an_attempt_comes_back_as_it_was_kept(attempt):
 
 def test_the_stored_form_is_fixed():
     assert attempt_line("r", FULL) == (
-        b'\n{"runId":"r","reply":["a","b"],"reading":"LINES","extract":"x(.)","metrics":{"turns":2},'
+        b'\n{"formatVersion":2,"runId":"r","reply":["a","b"],"reading":"LINES","extract":"x(.)","metrics":{"turns":2},'
         b'"chat":[["user","c"]],"agentMs":1.5,"changesBytes":7,"keptOutputs":["*.py"],"whyNotKept":"why"}\n'
     )
 
@@ -32,9 +32,12 @@ def test_an_attempt_that_is_kept_again_keeps_its_own_time():
     assert [kept(each, 2.34567).agent_ms for each in (FULL, Attempt())] == [1.5, 2.346]
 
 
-def test_credentials_are_masked_in_the_reply_and_the_chat():
-    attempt = kept(FULL, secrets={"c", "b"})
-    assert (attempt.public_evidence, attempt.chat[0].content) == (("a", "[masked]"), "[masked]")
+def test_a_reply_that_format_1_masked_is_never_graded_and_a_later_format_is_not_read():
+    line = attempt_line("r", Attempt(("use [masked]",)))
+    ((_, old),) = parse_attempts([line.replace(b'"formatVersion":2,', b"")])
+    assert "masked for good" in old.why_not_kept and not old.can_be_graded(TASK, False)
+    assert kept(Attempt(("use [masked]",))).can_be_graded(TASK, False)
+    assert not list(parse_attempts([line.replace(b'"formatVersion":2', b'"formatVersion":3')]))
 
 
 def test_a_damaged_record_spoils_no_other():

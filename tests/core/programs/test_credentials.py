@@ -3,9 +3,9 @@ import pytest
 from heldout_core.programs.credentials import (
     is_secret_name,
     masked,
-    masked_in_place,
     secrets_in,
     source_without_secrets,
+    spellings,
 )
 
 KEY = "0123456789abcdef"
@@ -29,7 +29,9 @@ def test_the_values_of_credentials_are_found_in_variables_unless_they_are_short(
         (f'{{"apiKey": "X{KEY}X"}}', f"X{KEY}X"),
         (f"password = '{KEY}'", KEY),
         (f"Authorization: Bearer {KEY}", KEY),
-        (f"https://me:{KEY}@example.invalid/v1", f"me:{KEY}"),
+        (f'{{"Authorization": "Bearer {KEY}"}}', KEY),
+        ("password: 'two words'", "two words"),
+        (f"https://{KEY}@example.invalid/v1", KEY),
         (f"use(sk-{KEY})", f"sk-{KEY}"),
     ],
 )
@@ -41,9 +43,47 @@ def test_a_secret_that_holds_another_is_masked_whole():
     assert masked(f"{KEY} and {KEY[4:12]}", [KEY[4:12], KEY]) == "[masked] and [masked]"
 
 
-def test_files_keep_their_length_and_what_could_be_there_by_chance():
-    assert masked_in_place(f"a{KEY}b".encode(), [KEY, "\ud800" * 16]) == b"a" + b"*" * 16 + b"b"
-    assert masked_in_place(KEY.encode(), [KEY[1:]]) == KEY.encode()
+@pytest.mark.parametrize(
+    "name",
+    [
+        "API_KEY_PROD",
+        "APIKEY2",
+        "PGPASSWORD",
+        "MYSQL_PWD",
+        "DB_PASS",
+        "SSHPASS",
+        "GH_PAT_CI",
+        "secretName",
+        "TOKEN_FOR_BOT",
+        "AUTHORIZATION",
+        "OAUTH_2",
+        "GPG_PASSPHRASE_OLD",
+        "APP_CREDS",
+        "SENTRY_DSN",
+    ],
+)
+def test_a_credentials_word_counts_anywhere_in_a_variables_name(name):
+    assert secrets_in({name: KEY}) == {KEY}
+
+
+def test_a_folder_or_an_author_is_no_credential():
+    assert not secrets_in(dict.fromkeys(("PWD", "OLDPWD", "PATH", "GIT_AUTHOR_NAME", "PASSENGER_ENV"), KEY))
+
+
+def test_a_variable_of_any_name_may_hold_one():
+    variables = {"DATABASE_URL": f"postgres://me:{KEY}@db/shop", "OPENAI": f"sk-{KEY}"}
+    assert secrets_in(variables) == {KEY, f"me:{KEY}", f"sk-{KEY}"}
+
+
+def test_a_value_is_known_as_programs_print_it():
+    assert spellings('p@ss"wörd\nsecond line') == {
+        'p@ss"wörd\nsecond line',
+        'p@ss\\"w\\u00f6rd\\nsecond line',
+        'p@ss"wörd\\nsecond line',
+        "p%40ss%22w%C3%B6rd%0Asecond%20line",
+        'p@ss"wörd',
+        "second line",
+    }
 
 
 def test_source_loses_only_long_strings():

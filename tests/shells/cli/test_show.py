@@ -12,7 +12,7 @@ from tests.shells.support import cli, needs_landlock
 pytestmark = pytest.mark.usefixtures("project")
 ROWS = [
     {"id": name, "prompt": f"The CANARY question about {name}?", "answer": "Lima"}
-    for name in ("peru", "key", "echo")
+    for name in ("peru", "key", "keys", "echo")
 ]
 
 
@@ -40,6 +40,24 @@ def test_a_held_out_task_needs_a_reveal_which_is_remembered():
     for text in (cli("report", "out").stdout, str(heldout.summarize(later))):
         assert "1 task of this suite has been looked at" in text
     assert "is kept" in cli("show", "out", status=2).stderr
+
+
+def test_an_answer_in_a_traceback_is_withheld_however_it_is_written():
+    said = {"540": "540kg", "70000": "$70,000", "东京": "答案是东京。", "12": "twelve"}
+
+    def crash(prompt):
+        return float(list(said.values())[int(prompt[-1])])
+
+    rows = [{"prompt": f"Question {number}", "answer": each} for number, each in enumerate(said)]
+    heldout.run_evaluation(
+        heldout.Candidate.from_function("a", crash), heldout.tasks_from_rows(rows), out="out"
+    )
+    for form in ("text", "html"):
+        shown = cli("show", "out", "--format", form).stdout
+        assert not any(each in shown for each in said.values())
+        assert all(words in shown for words in ("ValueError: […]", "in crash", "--reveal shows it"))
+    shown = cli("show", "out", "--reveal").stdout
+    assert all(each in shown for each in said.values())
 
 
 def test_two_results_show_the_dev_tasks_that_changed_side_by_side():

@@ -32,7 +32,7 @@ from heldout_core.messages import (
 )
 from heldout_core.programs.rewards import host_variables, task_variables, variable_entries, why_unsound
 from heldout_core.programs.soundness import how_to_mend, proof_key, proof_name
-from heldout_core.rendering.attempts import diff_text
+from heldout_core.rendering.diffs import diff_text
 from heldout_core.reports.results_folder import DEFAULT_TIMEOUT
 from heldout_core.suites.task import Container, Task, TaskStep
 
@@ -55,7 +55,6 @@ class HarborRuns:
     ) -> None:
         self._callbacks, self._resources, self._timeout = callbacks, resources, timeout
         self._tasks, self._containers = {task.id: task for task in tasks}, containers_of(resources)
-        self._secrets = secrets
         self._runs: dict[str, HarborRun] = {}
         for task in tasks:
             with preparing(f"task {task.id}", ErrorCode.INVALID_OPTIONS):
@@ -137,7 +136,7 @@ class HarborRuns:
         )
         why = "left a service running" if container.has_services else why
         try:
-            changes = find_changes(container, agent.mounted if agent else (), self._secrets)
+            changes = find_changes(container, agent.mounted if agent else ())
             diff = diff_text((), shown_changes(changes, container.workdir))
             keeper.keep(planned.run_id, "diff.txt", diff.encode(errors="replace"))
             packed = b"" if why else changes.packed()
@@ -148,9 +147,7 @@ class HarborRuns:
         )
 
     def _restore(self, planned: PlannedRun, _: Path) -> None:
-        restore_changes(
-            self._runs[planned.run_id].container, kept_changes(self._resources.keeper, planned.run_id)
-        )
+        restore_changes(self._runs[planned.run_id].container, kept_changes(self._resources.keeper, planned))
 
     def prove(self, tasks: Sequence[Task], proves: bool) -> None:
         each_at_once(self._prove, tasks if proves else (), self._resources)

@@ -13,7 +13,6 @@ from heldout.sandbox.streams import Stream
 from heldout_core.errors import Refusal
 from heldout_core.lifecycle.attempts import FileChanges
 from heldout_core.limits import MIB
-from heldout_core.programs.credentials import masked_in_place
 from heldout_core.suites.task import TaskFile, files_in
 
 _MOST_BYTES = 64 * MIB
@@ -26,10 +25,8 @@ class NotKept(Refusal):
     """Its text follows "the agent"."""
 
 
-def find_changes(
-    container: LastingContainer, mounted: Collection[str], secrets: Collection[str]
-) -> FileChanges:
-    """Seeded files are left out, since they may hold credentials, and keys are masked in what the agent logged."""
+def find_changes(container: LastingContainer, mounted: Collection[str]) -> FileChanges:
+    """Seeded files are left out, since they may hold credentials."""
     if container.image.has_volumes:
         raise NotKept("worked in an image with volumes, whose changes the engine does not list")
     left_out, seeded = (*_NOT_THE_AGENTS, *mounted), tuple(container.seeded)
@@ -54,7 +51,7 @@ def find_changes(
     if ended.stderr or ended.exit_status != 0:
         raise NotKept("left files that the image's tar could not pack")
     return FileChanges(
-        (TaskFile(_ARCHIVE, masked_in_place(ended.stdout, secrets)),),
+        (TaskFile(_ARCHIVE, ended.stdout),),
         tuple(path[1:] for kind, path in found if kind == "D"),
     )
 
