@@ -51,8 +51,8 @@ def starts(root: Path) -> Table:
     (task / "prompt.md").write_text("Go.")
     (task / "task.toml").write_text(SETTINGS.format(counter=counter))
     agent = heldout.Candidate.from_command("agent", "touch src/done")
-    for name, overlays in (("overlay", ""), ("copy", "off")):
-        os.environ.update(HELDOUT_OVERLAYS=overlays, HELDOUT_CACHE=str(root / name))
+    for name, reuse in (("reused", ""), ("new", "off")):
+        os.environ.update(HELDOUT_REUSED_COPIES=reuse, HELDOUT_CACHE=str(root / name))
         cells = []
         for evaluation in range(2):
             (counter / "setups").write_text("")

@@ -16,14 +16,13 @@ _NOT_FOUND = 127
 
 
 class Needs(Flag):
-    """What a check can be given only by sharing it with the rest of the machine, or by being slower."""
+    """What a check can be given only by sharing it with the rest of the machine."""
 
     NOTHING = 0
     LOOPBACK = auto()
     TMP = auto()
     TERMINALS = auto()
     SECRET_COMMAND = auto()  # it may hold the answer, which others could read in the list of processes
-    COPIED_FILES = auto()  # an overlay cannot rename the folders below it
 
 
 _HINTS = {
@@ -40,7 +39,6 @@ _DENIALS = {
         rf"{_DENIED}[^\n]{{0,200}}(?<![\w.])/tmp\b|(?<![\w.])/tmp\b[^\n]{{0,200}}{_DENIED}"
     ),
     Needs.TERMINALS: re.compile(r"out of pty devices|/dev/ptmx|openpty|forkpty"),
-    Needs.COPIED_FILES: re.compile(r"[Cc]ross-device link|EXDEV"),
 }
 _NAME = r"([\w@.+/-]{1,100})"
 _LACKS = (

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from heldout.programs.base import SharedResources, preparing
-from heldout.programs.machine import has_namespaces, has_overlays, landlock_abi
+from heldout.programs.machine import can_reuse_copies, has_namespaces, landlock_abi
 from heldout.sandbox.containers.engine import Engine, find_engine
 from heldout.sandbox.containers.images import remove_images
 from heldout.sandbox.hidden import HiddenPaths
@@ -45,11 +45,11 @@ def doctor() -> None:
             is_linux=sys.platform == "linux",
             landlock_abi=landlock_abi(),
             has_namespaces=has_namespaces(resources),
-            has_overlays=has_overlays(resources),
+            has_overlays=can_reuse_copies(resources),
             settings={name: _setting(name) for name in NAMESPACE_SETTINGS},
             turned_off=[
                 name
-                for name in ("HELDOUT_NAMESPACES", "HELDOUT_OVERLAYS")
+                for name in ("HELDOUT_NAMESPACES", "HELDOUT_REUSED_COPIES")
                 if os.environ.get(name, "").lower() == "off"
             ],
             engine=find_engine(),

@@ -16,7 +16,8 @@ from heldout.programs.setups import Setups
 from heldout.programs.turns import Turns
 from heldout.sandbox.grants import can_share
 from heldout.sandbox.streams import CannotStart, ProgramExit
-from heldout.storage.task_files import copy_outputs, matching_files, remove_file, write_files, written_files
+from heldout.storage.outputs import Outputs, apply_differences, find_differences
+from heldout.storage.task_files import matching_files, remove_file, write_files, written_files
 from heldout.storage.workspaces import remove_tree
 from heldout_core.errors import Refusal
 from heldout_core.limits import MIB
@@ -25,7 +26,7 @@ from heldout_core.programs.checks import CheckRun, OutputRules, counted_tests, p
 from heldout_core.programs.diagnosis import Needs, blames_the_disk, denied_needs, likely_needs
 from heldout_core.programs.tested import case_result, junit_results
 from heldout_core.suites.rules import output_cases
-from heldout_core.suites.task import Check, Proof, Task, TaskFile
+from heldout_core.suites.task import Check, Proof, Task
 
 _LARGEST_REPORTS = 64 * MIB
 _LEAST_FREE_BYTES = 64 * MIB
@@ -33,13 +34,6 @@ _NO_TMP = (
     "it uses /tmp, which cannot be shared with it while the suite, the results or TMPDIR lie there; "
     "move those, or turn namespaces on as heldout doctor says"
 )
-
-
-class Outputs(NamedTuple):
-    """A folder that holds an agent's files, and the starter files that it stands in for."""
-
-    folder: str
-    replaced: Sequence[TaskFile]
 
 
 class Checked(NamedTuple):
@@ -80,21 +74,18 @@ class Checks:
         command, brought = check.build or check.command, _brought(task, check)
         launcher = self._setups.launcher(task, check, command[0])
         if folders:
-            place = folders.place
-            roots = (place.folders.workspace, *place.layers[place.folders.workspace])
+            root = folders.place.folders.workspace
             launcher.require_startable(
-                command,
-                lambda path: brought(path) or any(os.path.lexists(f"{root}/{path}") for root in roots),
-                folders,
+                command, lambda path: brought(path) or os.path.lexists(f"{root}/{path}"), folders
             )
         elif not task.setup:
             launcher.require_startable(command, brought)
 
     @contextmanager
-    def folders_for(self, task: Task, signal: Signal, may_overlay: bool = True) -> Iterator[RunFolders]:
+    def folders_for(self, task: Task, signal: Signal) -> Iterator[RunFolders]:
         root = self._resources.scratch.folder()
         try:
-            start = self._setups.fill(task, str(root.path), signal, keeps_path=False, may_overlay=may_overlay)
+            start = self._setups.fill(task, str(root.path), signal, keeps_path=False, users="checks")
             with closing(RunFolders(self._resources, str(root.path), start)) as folders:
                 yield folders
         finally:
@@ -102,13 +93,13 @@ class Checks:
 
     def run(self, task: Task, check: Check, outputs: Outputs, signal: Signal) -> Checked:
         """A check that the sandbox got in the way of is run again, with what it was denied."""
-        could_have = Needs.COPIED_FILES
+        could_have = Needs.NOTHING
         if (
             not self._resources.container_of(task)
             and self.shares_the_machine
             and self._resources.sandbox.is_landlock
         ):
-            could_have |= Needs.LOOPBACK | Needs.TMP | Needs.TERMINALS
+            could_have = Needs.LOOPBACK | Needs.TMP | Needs.TERMINALS
         needs = self.needs(task, check)
         while True:
             checked = self._run_once(task, check, outputs, needs, signal)
@@ -122,35 +113,27 @@ class Checks:
             needs |= denied
 
     def _run_once(self, task: Task, check: Check, outputs: Outputs, needs: Needs, signal: Signal) -> Checked:
-        rules, shared = OutputRules.of(task, check), needs & ~Needs.COPIED_FILES
         with ExitStack() as stack:
-            folders = stack.enter_context(self.folders_for(task, signal, Needs.COPIED_FILES not in needs))
-            root, layers = (
-                folders.place.folders.workspace,
-                folders.place.layers[folders.place.folders.workspace],
-            )
-            if (
-                held_back := copy_outputs(outputs.folder, root, rules, outputs.replaced, bool(layers))
-            ) is None:
+            folders = stack.enter_context(self.folders_for(task, signal))
+            root = folders.place.folders.workspace
+            differences = find_differences(outputs, root, OutputRules.of(task, check))
+            if differences.is_too_large:
                 return Checked(None)
-            for path in {
-                path
-                for each in (root, *layers)
-                for path, _ in matching_files(each, patterns_of(check.reports))
-            }:
-                remove_file(root, path, bool(layers))  # only this run's reports count
+            apply_differences(differences, outputs, root)
+            for path, _ in list(matching_files(root, patterns_of(check.reports))):
+                remove_file(root, path)  # only this run's reports count
             cases = f"{check.cases}/" if check.cases else "\0"
             write_files(root, [file for file in task.hidden_files if not f"{file.path}/".startswith(cases)])
-            if shared:
+            if needs:
                 stack.enter_context(self.turns.alone(signal))
-            if Needs.TMP in shared:
+            if Needs.TMP in needs:
                 stack.enter_context(_leaving_tmp_as_it_was(task, check, outputs))
             run = self._run_command(
-                task, check, folders, shared if shared and self.shares_the_machine else Needs.NOTHING, signal
+                task, check, folders, needs if needs and self.shares_the_machine else Needs.NOTHING, signal
             )
             if why_check_failed(check, run):
                 _require_room(folders, blames_the_disk(run))
-        return Checked(run, held_back)
+        return Checked(run, differences.held_back)
 
     def _run_command(
         self, task: Task, check: Check, folders: RunFolders, shared: Needs, signal: Signal

@@ -6,12 +6,11 @@ from contextlib import closing
 from functools import partial
 
 from heldout.programs.base import SharedResources, WorkspaceStart
-from heldout.programs.machine import supervisors
+from heldout.programs.machine import copies_of, supervisors
 from heldout.programs.processes import execute
 from heldout.sandbox.commands import PYTHON, RequiredPaths, filled, python_module, script_of
 from heldout.sandbox.protocol import ConfinementRequest, Execution, Folders, Launch, Place, Sandbox
 from heldout.sandbox.streams import ProgramExit
-from heldout.storage.layers import copy_layer
 from heldout.storage.workspaces import Folder
 from heldout_core.errors import Refusal
 from heldout_core.limits import MIB
@@ -34,7 +33,7 @@ class RunFolders:
     def __init__(
         self, resources: SharedResources, workspace: str | None, start: WorkspaceStart | None = None
     ) -> None:
-        self._scratch, self._made = resources.scratch, list[Folder]()
+        self._resources, self._made = resources, list[Folder]()
         self.home, self.tmp = self._new_folder(), self._new_folder()
         workspace = workspace or self._new_folder()
         self._start = (
@@ -42,22 +41,20 @@ class RunFolders:
             or resources.starts.get(workspace)
             or WorkspaceStart(keeps_path=resources.has_users_workspaces)
         )
-        layers = {workspace: self._start.layers}
-        if self._start.home and self._start.layers:
-            layers[self.home] = (self._start.home.folder,)
-        self.place = Place(
-            Folders(workspace, self.home, self.tmp), self._new_folder, layers, self._start.keeps_path
-        )
-        self._is_filled = self._start.home is None or bool(self._start.layers)
+        self.place = Place(Folders(workspace, self.home, self.tmp), self._start.keeps_path)
+        self._is_filled = False
 
     def _new_folder(self) -> str:
-        self._made.append(folder := self._scratch.folder())
+        self._made.append(folder := self._resources.scratch.folder())
         return str(folder.path)
 
     def fill_home(self, seen: Folders) -> None:
         """With what the task's setup left in its own, such as a compiler's cache."""
         if self._start.home and not self._is_filled:
-            copy_layer(self._start.home, self.home, seen[:2])
+            copies = copies_of(self._resources)
+            copies.fill(
+                self.home, [self._start.home], seen[:2], copies.users_of(self.place.folders.workspace)
+            )
         self._is_filled = True
 
     def close(self) -> None:

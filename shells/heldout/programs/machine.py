@@ -13,6 +13,7 @@ from heldout.sandbox.protocol import FIXED, Confinement, Execution, Folders, Lau
 from heldout.sandbox.wrapper import Wrapped
 from heldout.signals import CancelSignal
 from heldout.storage.cache import cache_root
+from heldout.storage.copies import Copies, shows_every_change
 from heldout.storage.workspaces import Scratch
 from heldout_core.errors import Refusal, unwrap
 from heldout_core.programs.visibility import check_landlock
@@ -36,19 +37,16 @@ def landlock_abi() -> int:
     return kernel_abi()
 
 
-def _can_isolate(scratch: Scratch, pool: SupervisorPool, below: str | None) -> bool:
+def _can_isolate(scratch: Scratch, pool: SupervisorPool) -> bool:
     from heldout.sandbox.namespaces import Isolated  # noqa: PLC0415 - landlockpy is installed on Linux only
 
-    made = [scratch.folder() for _ in range(4)]
-    workspace, home, tmp, work = (str(each.path) for each in made)
-    place = Place(Folders(workspace, home, tmp), lambda: work, {workspace: [below]} if below else {}, False)
+    made = [scratch.folder() for _ in range(3)]
+    place = Place(Folders(*(str(each.path) for each in made)), keeps_path=False)
     try:
         with (
             suppress(Refusal, OSError),
             Isolated.empty().confine(Launch((), {}, FIXED.workspace), place) as launch,
         ):
-            if below:  # some file systems mount, and then cannot mark a folder as replaced
-                os.setxattr(workspace, "user.heldout", b"")
             return execute(pool, Execution(launch=launch), CancelSignal()).exit_status == 0
         return False
     finally:
@@ -65,7 +63,7 @@ def has_namespaces(resources: SharedResources) -> bool:
         return False
     if "namespaces" not in _known:
         with closing(Scratch()) as scratch:
-            _known["namespaces"] = _can_isolate(scratch, supervisors(resources), None)
+            _known["namespaces"] = _can_isolate(scratch, supervisors(resources))
     return _known["namespaces"]
 
 
@@ -78,14 +76,20 @@ def keep_out_of_tmp(resources: SharedResources) -> None:
                 resources.scratch_parent = str(root) if os.access(root, os.W_OK) else None
 
 
-def has_overlays(resources: SharedResources) -> bool:
-    if not has_namespaces(resources) or _is_refused("OVERLAYS"):
+def can_reuse_copies(resources: SharedResources) -> bool:
+    """Only a confined program is sure to leave no process behind that still holds its files."""
+    if not resources.sandbox.is_landlock or _is_refused("REUSED_COPIES"):
         return False
-    if (
-        disks := tuple(os.stat(each.root).st_dev for each in (resources.scratch, resources.cache))
-    ) not in _known:
-        _known[disks] = _can_isolate(resources.scratch, supervisors(resources), str(resources.cache.users))
-    return _known[disks]
+    if (disk := os.stat(resources.scratch.root).st_dev) not in _known:
+        folder = resources.scratch.folder()
+        _known[disk] = shows_every_change(str(folder.path))
+        folder.cleanup()
+    return _known[disk]
+
+
+def copies_of(resources: SharedResources) -> Copies:
+    # A run has a workspace and a home folder, and so has its check.
+    return resources.one(Copies, lambda: Copies(resources.scratch, most_spares=4 * resources.concurrency))
 
 
 def containers_of(resources: SharedResources) -> "Containers":

@@ -13,12 +13,12 @@ from typing import NamedTuple, cast
 
 from heldout.programs.base import SharedResources, WorkspaceStart
 from heldout.programs.launcher import Launcher, RunFolders, among
-from heldout.programs.machine import containers_of, has_namespaces, has_overlays, sandbox_of
+from heldout.programs.machine import can_reuse_copies, containers_of, copies_of, has_namespaces, sandbox_of
 from heldout.sandbox.commands import RequiredPaths, programs_named
 from heldout.sandbox.installations import installation
 from heldout.sandbox.protocol import FIXED
 from heldout.storage.cache import Record
-from heldout.storage.layers import Layer, copy_layer, sealed
+from heldout.storage.layers import Layer, sealed
 from heldout.storage.task_files import remove_file, write_files
 from heldout_core.digests import digest
 from heldout_core.errors import Refusal, unwrap
@@ -30,7 +30,7 @@ from heldout_core.programs.visibility import named_variables
 from heldout_core.suites.identity import files_digest
 from heldout_core.suites.task import Check, FileKind, Setup, Task, TaskFile
 
-# Fewer files are copied as quickly as an overlay is mounted, and a copy has none of an overlay's quirks.
+# Fewer files are written afresh as quickly as a used copy is looked through.
 _MOST_COPIED_FILES, _MOST_COPIED_BYTES = 100, 8 * 2**20
 _DOWNLOADS = (".cache/pip", ".npm/_cacache", ".npm/_logs")  # nothing that is installed needs these
 _GIT = (
@@ -259,9 +259,9 @@ class Setups:
         return self._layers.setdefault(task.id, made)
 
     def fill(
-        self, task: Task, folder: str, signal: Signal, *, keeps_path: bool, may_overlay: bool
+        self, task: Task, folder: str, signal: Signal, *, keeps_path: bool, users: str | None
     ) -> WorkspaceStart:
-        """`keeps_path` is for a workspace that more than confined programs will use."""
+        """`keeps_path` is for a workspace that more than confined programs will use. `users` is as for `Copies`."""
         if not (made := self.layers(task, signal)):
             write_files(folder, task.starter_files)
             return WorkspaceStart(keeps_path=keeps_path)
@@ -269,14 +269,13 @@ class Setups:
         every = [*(each.tree for each in made), *filter(None, [home])]
         is_large = _is_large(sum(each.files for each in every), sum(each.size for each in every))
         is_contained = self._resources.container_of(task) is not None
-        if may_overlay and is_large and not (keeps_path or is_contained) and has_overlays(self._resources):
-            return WorkspaceStart(tuple(each.tree.folder for each in made), home)
+        if keeps_path or is_contained or not (is_large and can_reuse_copies(self._resources)):
+            users = None
         is_fixed = is_contained or has_namespaces(self._resources)
         # A link into the setup's home folder, as uv makes, leads to a run's own copy where that has a fixed path.
         paths = FIXED.workspace if is_fixed and not keeps_path else folder, *[FIXED.home] * is_fixed
-        for each in reversed(made):
-            copy_layer(each.tree, folder, paths)
-        return WorkspaceStart((), home, keeps_path)
+        copies_of(self._resources).fill(folder, [each.tree for each in made], paths, users)
+        return WorkspaceStart(home=home, keeps_path=keeps_path)
 
     def require_startable(self, task: Task) -> None:
         if task.setup:

@@ -8,10 +8,12 @@ from typing import cast
 from attrs import evolve
 
 from heldout.programs.base import SharedResources, each_at_once, preparing
-from heldout.programs.checks import Checked, Checks, Outputs
+from heldout.programs.checks import Checked, Checks
+from heldout.programs.machine import copies_of
 from heldout.programs.setups import Setups
 from heldout.storage.cache import Record
-from heldout.storage.task_files import replaced_files, write_files
+from heldout.storage.outputs import Outputs
+from heldout.storage.task_files import write_files
 from heldout_core.errors import ErrorCode, Refusal
 from heldout_core.messages import JudgeInput, Judgement, Signal, WorkspaceContext
 from heldout_core.programs.checks import check_judgement, failed_tests, why_check_failed
@@ -45,7 +47,7 @@ class TaskRuns:
             checks and self._checks.shares_the_machine
         )
         # Made now, since workers must not each make their own.
-        _ = resources.cache, self._checks.turns
+        _ = resources.cache, self._checks.turns, copies_of(resources)
 
     def prepare(self, tasks: Sequence[Task], proves: bool) -> None:
         """Set the tasks up and prove them."""
@@ -83,7 +85,7 @@ class TaskRuns:
                 if task.solution_files
                 else evolve(check, timeout=min(check.timeout, _LONGEST_IDLE_TRIAL))
             )
-            checked = self._checks.run(task, own, Outputs(str(folder.path), ()), signal)
+            checked = self._checks.run(task, own, Outputs(str(folder.path), is_whole=False), signal)
         finally:
             folder.cleanup()
         if signal.cancelled:
@@ -101,7 +103,11 @@ class TaskRuns:
         keeps_path = not is_private or (self._judge_reads_files and task.setup is not None)
         self._workspaces[context.run_id] = folder
         resources.starts[folder] = self._setups.fill(
-            task, folder, context.signal, keeps_path=keeps_path, may_overlay=not self._judge_reads_files
+            task,
+            folder,
+            context.signal,
+            keeps_path=keeps_path,
+            users=None if self._judge_reads_files else "agents",
         )
         if self._takes_turns:
             self._checks.turns.join(context.run_id, context.signal)
@@ -114,11 +120,9 @@ class TaskRuns:
 
     def check(self, case: JudgeInput) -> Judgement:
         task, folder = self._tasks[case.task_id], os.path.abspath(case.workspace_path)
-        check, is_upper = cast(Check, task.check), self._resources.is_upper(folder)
+        check = cast(Check, task.check)
         self._checks.turns.leave(case.run_id)
-        outputs = Outputs(
-            folder, replaced_files(folder, task.starter_files) if is_upper else task.starter_files
-        )
+        outputs = Outputs(folder, is_whole=True, untouched=copies_of(self._resources).untouched(folder))
         checked = self._checks.run(task, check, outputs, case.signal)
         self._keep(case.run_id, check, checked)
         if checked.run and why_check_failed(check, checked.run) and foreign_lacks(task, check, checked.run):

@@ -6,7 +6,6 @@ lies below a folder that it allows.
 """
 
 import os
-import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 
@@ -34,12 +33,6 @@ def _in_view(path: str) -> str:
 
 def _names_in_tmp(paths: Sequence[str]) -> set[str]:
     return {name for path in paths if path.startswith("/tmp/") and (name := path.split("/")[2])}
-
-
-def _overlay(folder: str, layers: Sequence[str], work: str) -> str:
-    """Nothing in a run's folder has to outlast a crash, and waiting for the disk at the end would take seconds."""
-    upper, work, *lower = (re.sub(r"[\\,:]", r"\\\g<0>", path) for path in (folder, work, *layers))
-    return f"lowerdir={':'.join(lower)},upperdir={upper},workdir={work},userxattr,volatile"
 
 
 class Isolated(Confinement):
@@ -88,12 +81,7 @@ class Isolated(Confinement):
         if self._has_own_shm and not within(targets.workspace, _SHM):
             mounts.append(("tmpfs", _SHM, "tmpfs", ""))
             allowed.append((_SHM, rules.write))
-        for folder, target in zip(folders, targets, strict=True):
-            if layers := place.layers.get(folder):
-                mounts.append(("overlay", target, "overlay", _overlay(folder, layers, place.new_folder())))
-                allowed.append((target, rules.write))
-            else:
-                mounts.append((folder, target, "", ""))
+        mounts += [(folder, target, "", "") for folder, target in zip(folders, targets, strict=True)]
         handled = int(rules.handled)
         return View(mounts, [(path, int(access) & handled) for path, access in allowed], self._network)
 

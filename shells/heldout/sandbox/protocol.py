@@ -48,11 +48,9 @@ OWN_FOLDERS = (FIXED.workspace, FIXED.home, MACHINES_TMP)
 
 
 class Place(NamedTuple):
-    """Where one program runs. `layers` lie below a folder, the top one first, and need a sandbox that has overlays."""
+    """Where one program runs."""
 
     folders: Folders
-    new_folder: Callable[[], str]  # one more, which goes with the others
-    layers: Mapping[str, Sequence[str]]
     keeps_path: bool  # others use the workspace by its real path, so the program must too
 
 

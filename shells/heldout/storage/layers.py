@@ -1,11 +1,12 @@
-"""Folders that many runs start from. Each run gets a copy of one, or an overlay's upper folder above it."""
+"""Folders that many runs start from. Each run gets a copy of one, or of several that lie on each other."""
 
 import os
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from heldout.storage.workspaces import remove_tree
 from heldout_core.errors import Refusal
 from heldout_core.limits import MIB
 
@@ -34,6 +35,10 @@ def entries_below(root: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
                 pending += [f"{folder}{entry.name}/"] * entry.is_dir(follow_symlinks=False)
 
 
+def is_real_folder(path: str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
+
+
 def _content(path: str) -> bytes:
     if os.path.islink(path):
         return os.fsencode(os.readlink(path))
@@ -58,8 +63,15 @@ def sealed(folder: str, paths: tuple[str, ...] = ()) -> Layer:
     return Layer(folder, files, size, paths, tuple(mentions))
 
 
-def _relocate(path: str, moves: Mapping[bytes, bytes]) -> None:
+def relocate(path: str, old_paths: Sequence[str], new_paths: Sequence[str]) -> None:
     """As conda does for its packages. In a binary file a shorter path is padded with slashes, and a longer is left."""
+    moves = {
+        os.fsencode(old): os.fsencode(new)
+        for old, new in zip(old_paths, new_paths, strict=False)
+        if old != new
+    }
+    if not moves:
+        return
     content, details = _content(path), os.lstat(path)
     is_binary = b"\0" in content
     for old, new in moves.items():
@@ -77,22 +89,31 @@ def _relocate(path: str, moves: Mapping[bytes, bytes]) -> None:
     os.chmod(parent, mode)
 
 
-def copy_layer(layer: Layer, target: str, paths: tuple[str, ...]) -> None:
-    """`paths` are what the layer's own have become, which a virtual environment's scripts have to know."""
+def _make_way(source: str, target: str) -> None:
+    """Two folders merge. Anything else gives way to the layer above, or `cp` would write through a link."""
+    for name in set(os.listdir(source)).intersection(os.listdir(target)):
+        above, below = f"{source}/{name}", f"{target}/{name}"
+        if is_real_folder(above) and is_real_folder(below):
+            _make_way(above, below)
+        else:
+            remove_tree(below)
+
+
+def copy_layers(layers: Sequence[Layer], target: str, paths: tuple[str, ...]) -> None:
+    """The top layer is first. `paths` are what their own have become, which a virtual environment has to know."""
     import subprocess  # noqa: PLC0415 - heavy
 
     mode = os.stat(target).st_mode
-    # Three times as quick as shutil, and other runs go on meanwhile.
-    copy = subprocess.run(["cp", "-pPR", f"{layer.folder}/.", target], capture_output=True, check=False)
-    if copy.returncode:
-        why = os.fsdecode(copy.stderr).strip().rpartition(": ")[2]
-        raise Refusal(f"its files could not be copied to {target} ({why}); make room, or set TMPDIR")
-    os.chmod(target, mode)
-    moves = {
-        os.fsencode(old): os.fsencode(new) for old, new in zip(layer.paths, paths, strict=False) if old != new
-    }
-    for path in layer.mentions if moves else ():
-        _relocate(os.path.join(target, path), moves)
+    for layer in reversed(layers):
+        _make_way(layer.folder, target)
+        # Three times as quick as shutil, and other runs go on meanwhile.
+        copy = subprocess.run(["cp", "-a", f"{layer.folder}/.", target], capture_output=True, check=False)
+        if copy.returncode:
+            why = os.fsdecode(copy.stderr).strip().rpartition(": ")[2]
+            raise Refusal(f"its files could not be copied to {target} ({why}); make room, or set TMPDIR")
+        os.chmod(target, mode)
+        for path in layer.mentions:
+            relocate(os.path.join(target, path), layer.paths, paths)
 
 
 def hides_what_is_below(entry: os.DirEntry[str]) -> bool:

@@ -126,11 +126,21 @@ class Scratch:
         self.root, self._descriptor = _claim(parent)
         self._numbers = count(1)
         self._remover = _Remover()
+        self._last_uses: dict[str, Callable[[], None]] = {}
 
     def folder(self, _context: WorkspaceContext | None = None) -> Folder:
         name = str(next(self._numbers))
         os.mkdir(path := f"{self.root}/{name}", 0o700)  # a string, since a Path is slow to turn back into one
-        return Folder(self.root / name, NonBlockingCall(self._remover.discard, path))
+        return Folder(self.root / name, NonBlockingCall(self.discard, path))
+
+    def before_removal(self, path: str, last_use: Callable[[], None]) -> None:
+        """`last_use` must be quick, and may move the folder away."""
+        self._last_uses[path] = last_use
+
+    def discard(self, path: str) -> None:
+        if last_use := self._last_uses.pop(path, None):
+            last_use()
+        self._remover.discard(path)
 
     def close(self) -> None:
         try:

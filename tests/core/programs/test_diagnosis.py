@@ -57,7 +57,6 @@ def test_a_tasks_own_words_say_what_its_check_will_need(own, command, needs):
             "sh: cannot create /tmp/a: Permission denied\nOSError: out of pty devices",
             Needs.TMP | Needs.TERMINALS,
         ),
-        ("OSError: [Errno 18] Invalid cross-device link", Needs.COPIED_FILES),
         ("Permission denied: 'data/tmp'", Needs.NOTHING),
         ("socket closed; cannot write /tmp/a", Needs.NOTHING),
     ],

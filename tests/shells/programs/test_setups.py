@@ -13,10 +13,10 @@ from tests.shells.programs.agents import evidence_of, outbox
 from tests.shells.support import HELDOUT, cli, needs_landlock, refusal, until, verdicts, write
 
 pytestmark = needs_landlock()
-MANY = "mkdir deps; for n in $(seq 150); do echo $n > deps/$n; done"  # enough for an overlay
+MANY = "mkdir deps; for n in $(seq 150); do echo $n > deps/$n; done"  # enough for copies to be reused
 
 
-@pytest.fixture(params=["OVERLAYS", "NAMESPACES", "NOTHING"], ids=["copies", "no namespaces", "overlays"])
+@pytest.fixture(params=["REUSED_COPIES", "NAMESPACES", "NOTHING"], ids=["new", "no namespaces", "reused"])
 def any_start(request, monkeypatch):
     monkeypatch.setenv(f"HELDOUT_{request.param}", "off")
 
