@@ -33,7 +33,7 @@ _RUNNER_MODULES = frozenset(
 )
 
 _EXPECTS_FAILURE = re.compile(rb"xfail|expectedFailure")
-_PROOFS_BY_TESTS = (Proof.JUNIT, Proof.OUTPUT)
+PROOFS_BY_TESTS = (Proof.JUNIT, Proof.OUTPUT)
 
 # What is left of each pattern at some folder.
 Remainders = frozenset[tuple[str, ...]]
@@ -122,6 +122,10 @@ class CheckRun:
     stdout: bytes = field(default=b"", repr=False)
     stderr: bytes = field(default=b"", repr=False)
     tests: Sequence[Tested] | None = field(default=None, repr=False)  # None without a readable report
+    reported: Sequence[Tested] = field(default=(), repr=False)  # also those that do not count
+    unreported: Sequence[str] = field(
+        default=(), repr=False
+    )  # the names in `must_pass` that none of them has
     marker: str = ""
 
 
@@ -169,7 +173,7 @@ def why_check_failed(check: Check, run: CheckRun) -> str | None:
         return f"it exited with status {run.exit_status}"
     if check.proof is Proof.MARKER and run.marker not in map(str.strip, readable(run.stdout).split("\n")):
         return "it did not print the marker on a line of its own"
-    if check.proof not in _PROOFS_BY_TESTS:
+    if check.proof not in PROOFS_BY_TESTS:
         return None
     if run.tests is None:
         return "it wrote no readable JUnit file"
@@ -178,21 +182,15 @@ def why_check_failed(check: Check, run: CheckRun) -> str | None:
     return "tests were skipped, and allow_skips is not set" if ends[Ended.SKIPPED] else None
 
 
-def check_judgement(check: Check, run: CheckRun | None) -> Judgement:
-    """`run` is None when the outputs were too large to test. The score is the share of tests that passed."""
+def check_judgement(check: Check, run: CheckRun | None, credit: float = 0) -> Judgement:
+    """`run` is None when the outputs were too large to test. `credit` is the score of a check that failed."""
     passed = run is not None and why_check_failed(check, run) is None
     metrics = {CHECK_PASSED: int(passed), CHECK_TIMED_OUT: int(run is not None and run.exit_status is None)}
     if run is None:
         metrics[CHECK_OUTPUT_TOO_LARGE] = 1
-    passes = (
-        [each.ended is Ended.PASSED for each in run.tests or ()]
-        if run and run.exit_status is not None
-        else []
-    )
-    # A report without a failure shows nothing of a check that failed, since it is not what went wrong.
-    score = 1 if passed else 0 if all(passes) else sum(passes) / len(passes)
+    score = 1 if passed else credit
     return Judgement(
         Verdict.PASS if passed else Verdict.FAIL,
         metrics,
-        score=score if check.proof in _PROOFS_BY_TESTS else None,
+        score=score if check.proof in PROOFS_BY_TESTS else None,
     )

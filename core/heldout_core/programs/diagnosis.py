@@ -77,21 +77,22 @@ def likely_needs(task: Task, check: Check) -> Needs:
     return needs
 
 
-def _all_said(run: CheckRun) -> str:
+def all_said(run: CheckRun) -> str:
+    tests = run.reported or run.tests or ()
     return "\n".join(
-        [readable(run.stdout + run.stderr), *(f"{each.message}\n{each.details}" for each in run.tests or ())]
+        [readable(run.stdout + run.stderr), *(f"{each.message}\n{each.details}" for each in tests)]
     )
 
 
 def denied_needs(run: CheckRun) -> Needs:
-    text, needs = _all_said(run), Needs.NOTHING
+    text, needs = all_said(run), Needs.NOTHING
     for need, denial in _DENIALS.items():
         needs |= need if denial.search(text) else Needs.NOTHING
     return needs
 
 
 def blames_the_disk(run: CheckRun) -> bool:
-    return bool(_DISK_IS_FULL.search(_all_said(run)))
+    return bool(_DISK_IS_FULL.search(all_said(run)))
 
 
 class Lack(NamedTuple):

@@ -71,17 +71,26 @@ def junit_results(reports: Iterable[bytes]) -> tuple[Tested, ...] | None:
     return None
 
 
-def _dotted(name: str) -> str:
+def dotted(name: str) -> str:
     """`tests/test_a.py::Sums::test_b`, as SWE-bench has it, and `tests.test_a.Sums.test_b` are one test."""
     return _SEPARATORS.sub(".", name.strip())
+
+
+def _names_of(result: Tested) -> tuple[str, str]:
+    return dotted(result.name), dotted(f"{result.group}.{result.name}")
 
 
 def named_results(results: Sequence[Tested], names: Sequence[str]) -> list[Tested]:
     """One for each name: the worst of the tests that have it, alone or after their group's."""
     worst: dict[str, Tested] = {}
     for result in sorted(results, key=lambda each: (each.ended is Ended.FAILED, each.ended is Ended.SKIPPED)):
-        worst |= dict.fromkeys(map(_dotted, (result.name, f"{result.group}.{result.name}")), result)
-    return [worst.get(_dotted(name)) or Tested("", name, Ended.FAILED, "it did not run") for name in names]
+        worst |= dict.fromkeys(_names_of(result), result)
+    return [worst.get(dotted(name)) or Tested("", name, Ended.FAILED, "it did not run") for name in names]
+
+
+def unreported_names(results: Sequence[Tested], names: Sequence[str]) -> list[str]:
+    known = {name for result in results for name in _names_of(result)} if names else set()
+    return [name for name in names if dotted(name) not in known]
 
 
 def _words(output: bytes) -> list[list[str]]:

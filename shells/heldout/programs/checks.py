@@ -22,14 +22,22 @@ from heldout.storage.workspaces import remove_tree
 from heldout_core.errors import Refusal
 from heldout_core.limits import MIB
 from heldout_core.messages import Signal
-from heldout_core.programs.checks import CheckRun, OutputRules, counted_tests, patterns_of, why_check_failed
+from heldout_core.programs.checks import (
+    CheckRun,
+    OutputRules,
+    counted_tests,
+    failed_tests,
+    patterns_of,
+    why_check_failed,
+)
 from heldout_core.programs.diagnosis import Needs, blames_the_disk, denied_needs, likely_needs
-from heldout_core.programs.tested import case_result, junit_results
+from heldout_core.programs.tested import case_result, junit_results, unreported_names
 from heldout_core.suites.rules import output_cases
 from heldout_core.suites.task import Check, Proof, Task
 
 _LARGEST_REPORTS = 64 * MIB
 _LEAST_FREE_BYTES = 64 * MIB
+_MOST_NOTES = 20
 _NO_TMP = (
     "it uses /tmp, which cannot be shared with it while the suite, the results or TMPDIR lie there; "
     "move those, or turn namespaces on as heldout doctor says"
@@ -39,6 +47,7 @@ _NO_TMP = (
 class Checked(NamedTuple):
     run: CheckRun | None  # None when the outputs were too large
     held_back: Sequence[str] = ()
+    is_idle: bool = False  # the outputs were those that it started with
 
 
 def _brought(task: Task, check: Check) -> Presence:
@@ -112,6 +121,19 @@ class Checks:
                 return checked
             needs |= denied
 
+    def keep(self, run_id: str, check: Check, checked: Checked, explains_error: bool = False) -> None:
+        if (run := checked.run) is None:
+            return
+        why, keeper = why_check_failed(check, run), self._resources.keeper
+        notes = [
+            f"not copied, since only a wildcard matched it: {path}"
+            for path in checked.held_back[:_MOST_NOTES]
+        ]
+        notes.append(f"the check failed: {why}" if why else "the check passed")
+        output = run.stdout + run.stderr + os.fsencode("\n".join(["", *notes, ""]))
+        keeper.keep(run_id, "check.txt", output, explains_error=explains_error)
+        keeper.keep(run_id, "failed-tests.txt", "\n".join(failed_tests(run)).encode(errors="replace"))
+
     def _run_once(self, task: Task, check: Check, outputs: Outputs, needs: Needs, signal: Signal) -> Checked:
         with ExitStack() as stack:
             folders = stack.enter_context(self.folders_for(task, signal))
@@ -133,7 +155,7 @@ class Checks:
             )
             if why_check_failed(check, run):
                 _require_room(folders, blames_the_disk(run))
-        return Checked(run, differences.held_back)
+        return Checked(run, differences.held_back, differences.is_empty)
 
     def _run_command(
         self, task: Task, check: Check, folders: RunFolders, shared: Needs, signal: Signal
@@ -181,6 +203,8 @@ class Checks:
             stdout=ended.stdout,
             stderr=ended.stderr,
             tests=counted_tests(task, check, tests),
+            reported=tests or (),
+            unreported=unreported_names(tests or (), check.must_pass),
             marker=marker,
         )
 
@@ -196,9 +220,11 @@ def _run_cases(task: Task, check: Check, run: Callable[[Sequence[str], bytes], P
         tests.append(case_result(name, ended.exit_status, ended.stdout, wanted, check.tolerance))
         first_failure = first_failure or (ended if tests[-1].message else None)
         if ended.exit_status is None:  # the other cases would each take as long
-            return CheckRun(exit_status=None, tests=tests)
+            return CheckRun(exit_status=None, tests=tests, reported=tests)
     shown = first_failure or ProgramExit(0, b"", b"")
-    return CheckRun(exit_status=shown.exit_status, stdout=shown.stdout, stderr=shown.stderr, tests=tests)
+    return CheckRun(
+        exit_status=shown.exit_status, stdout=shown.stdout, stderr=shown.stderr, tests=tests, reported=tests
+    )
 
 
 def _require_room(folders: RunFolders, is_blamed: bool) -> None:

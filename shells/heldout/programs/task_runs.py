@@ -8,21 +8,16 @@ from typing import cast
 from attrs import evolve
 
 from heldout.programs.base import SharedResources, each_at_once, preparing
-from heldout.programs.checks import Checked, Checks
+from heldout.programs.checks import Checks
 from heldout.programs.machine import copies_of
+from heldout.programs.proofs import Proofs
 from heldout.programs.setups import Setups
-from heldout.storage.cache import Record
 from heldout.storage.outputs import Outputs
-from heldout.storage.task_files import write_files
-from heldout_core.errors import ErrorCode, Refusal
+from heldout_core.errors import ErrorCode
 from heldout_core.messages import JudgeInput, Judgement, Signal, WorkspaceContext
-from heldout_core.programs.checks import check_judgement, failed_tests, why_check_failed
-from heldout_core.programs.diagnosis import foreign_lacks
-from heldout_core.programs.soundness import how_to_mend, proof_key, proof_name
+from heldout_core.programs.checks import CheckRun, check_judgement, why_check_failed
+from heldout_core.programs.credit import may_earn_credit, partial_credit
 from heldout_core.suites.task import Check, Task
-
-_LONGEST_IDLE_TRIAL = 20  # seconds; what is missing shows at once, and a stub may never return
-_MOST_NOTES = 20
 
 
 class TaskRuns:
@@ -35,6 +30,7 @@ class TaskRuns:
         self._is_ours, self._judge_reads_files = is_ours, judge_reads_files
         self._setups = Setups(resources)
         self._checks = Checks(resources, self._setups)
+        self._proofs = Proofs(resources, self._setups, self._checks)
         self._workspaces: dict[str, str] = {}  # of the runs under way
         for task in tasks:
             with preparing(f"the setup of task {task.id}", ErrorCode.WORKSPACE_FAILED):
@@ -59,43 +55,12 @@ class TaskRuns:
             self._setups.layers(task, signal)
         if (check := task.check) is None:
             return
-
-        def prove(_: Path) -> Record:
-            self._resources.tell(
-                f"Proving {task.id}" if task.solution_files else f"Trying the check of {task.id}"
-            )
-            self._require_sound(task, check, signal)
-            return {}
-
         with preparing(f"the check of task {task.id}", ErrorCode.JUDGE_FAILED):
-            key = proof_key(task, self._setups.environment_of(task, check))
-            if task.setup and not (proves and self._resources.cache.record(key) is not None):
+            if task.setup and not (proves and self._proofs.is_proved(task, check)):
                 with self._checks.folders_for(task, signal) as folders:
                     self._checks.require_startable(task, check, folders)
             if proves:
-                self._resources.cache.entry(key, prove, signal)
-
-    def _require_sound(self, task: Task, check: Check, signal: Signal) -> None:
-        """A reference solution must pass. Without one, doing nothing must at least get the tests started."""
-        folder = self._resources.scratch.folder()
-        try:
-            write_files(str(folder.path), task.solution_files)
-            own = (
-                check
-                if task.solution_files
-                else evolve(check, timeout=min(check.timeout, _LONGEST_IDLE_TRIAL))
-            )
-            checked = self._checks.run(task, own, Outputs(str(folder.path), is_whole=False), signal)
-        finally:
-            folder.cleanup()
-        if signal.cancelled:
-            raise Refusal("it was cancelled")
-        why = why_check_failed(check, checked.run) if checked.run else "its outputs are too large"
-        lacks = foreign_lacks(task, check, checked.run) if why and checked.run else []
-        if why and (lacks or task.solution_files):
-            self._keep(proof_name(task.id), check, checked, explains_error=True)
-            what = "its reference solution fails" if task.solution_files else "its tests cannot start"
-            raise Refusal(f"{what}, since {lacks[0] if lacks else why}; {how_to_mend(task.id)}")
+                self._proofs.prove(task, check, signal)
 
     def prepare_workspace(self, context: WorkspaceContext, workspace: Path) -> None:
         task, folder, resources = self._tasks[context.task_id], os.path.abspath(workspace), self._resources
@@ -124,22 +89,20 @@ class TaskRuns:
         self._checks.turns.leave(case.run_id)
         outputs = Outputs(folder, is_whole=True, untouched=copies_of(self._resources).untouched(folder))
         checked = self._checks.run(task, check, outputs, case.signal)
-        self._keep(case.run_id, check, checked)
-        if checked.run and why_check_failed(check, checked.run) and foreign_lacks(task, check, checked.run):
-            self._require_sound(
-                task, check, case.signal
-            )  # the machine may have changed since the task was proved
-        return check_judgement(check, checked.run)
-
-    def _keep(self, run_id: str, check: Check, checked: Checked, explains_error: bool = False) -> None:
+        self._checks.keep(case.run_id, check, checked)
         if (run := checked.run) is None:
-            return
-        why, keeper = why_check_failed(check, run), self._resources.keeper
-        notes = [
-            f"not copied, since only a wildcard matched it: {path}"
-            for path in checked.held_back[:_MOST_NOTES]
-        ]
-        notes.append(f"the check failed: {why}" if why else "the check passed")
-        output = run.stdout + run.stderr + os.fsencode("\n".join(["", *notes, ""]))
-        keeper.keep(run_id, "check.txt", output, explains_error=explains_error)
-        keeper.keep(run_id, "failed-tests.txt", "\n".join(failed_tests(run)).encode(errors="replace"))
+            return check_judgement(check, None)
+        if why_check_failed(check, run) is None:
+            judgement = check_judgement(check, run)
+            # Tests that pass with nothing done are no credit for a wrong answer.
+            is_answered = bool(task.expected_public_evidence.includes or task.rubric)
+            return evolve(judgement, score=None) if checked.is_idle and is_answered else judgement
+        self._proofs.require_not_at_fault(task, check, run, case.signal)
+        credit = 0 if checked.is_idle else self._credit(task, check, run, case.signal)
+        return check_judgement(check, run, credit)
+
+    def _credit(self, task: Task, check: Check, run: CheckRun, signal: Signal) -> float:
+        if not may_earn_credit(run):
+            return 0
+        idle = self._proofs.idle_result(task, check, signal)
+        return partial_credit(check, run, idle, self._proofs.solved_tests(task, check))

@@ -24,13 +24,10 @@ _CLOCK_TRIES, _CLOCK_PAUSE_SECONDS = 50, 0.001
 _Stamp = tuple[int, int]
 
 
-def _stamp(path: str) -> _Stamp | None:
-    """None where nothing can be vouched for. A file with several names could be changed through another."""
+def _stamp(path: str, folder: int | None = None) -> _Stamp | None:
     try:
-        details = os.lstat(path)
+        details = os.lstat(path, dir_fd=folder)
     except OSError:
-        return None
-    if details.st_nlink > 1 and not stat.S_ISDIR(details.st_mode):
         return None
     return details.st_ino, details.st_ctime_ns
 
@@ -69,17 +66,27 @@ class _Copy:
     layers: Sequence[Layer]  # the top one first
     paths: tuple[str, ...]  # as for `copy_layers`
     users: str
-    stamps: dict[str, _Stamp | None] = field(factory=dict)
+    stamps: dict[str, _Stamp] = field(factory=dict)
+    linked: set[str] = field(factory=set)  # the files that have several names
 
     def take_stamps(self, paths: Iterable[str]) -> None:
-        self.stamps.update((path, _stamp(f"{self.folder}/{path}")) for path in paths)
+        for path in paths:
+            details = os.lstat(f"{self.folder}/{path}")
+            self.stamps[path] = details.st_ino, details.st_ctime_ns
+            if details.st_nlink > 1 and not stat.S_ISDIR(details.st_mode):
+                self.linked.add(path)
 
     def untouched(self, except_for: Iterable[str] = ()) -> set[str]:
         """The files that are as they were, and the folders in which everything is."""
-        touched = set(except_for)
-        for path, stamp in self.stamps.items():
-            if stamp is None or _stamp(f"{self.folder}/{path}") != stamp:
-                touched.add(path)
+        try:
+            folder = os.open(self.folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        except OSError:
+            return set()
+        try:
+            touched = {path for path, stamp in self.stamps.items() if _stamp(path, folder) != stamp}
+        finally:
+            os.close(folder)
+        touched.update(except_for)
         return self.stamps.keys() - touched - {parent for path in touched for parent in parents(path)}
 
 
@@ -90,6 +97,7 @@ class _Rebuilding:
         self._used, self._new = used, new
         differing = {each.folder for each in used.layers} ^ {each.folder for each in new.layers}
         unfit = [path for folder in differing for path, _ in entries_below(folder)]
+        unfit += used.linked  # one name of a file may be lost while another is not
         if used.paths != new.paths:
             unfit += [path for layer in new.layers for path in layer.mentions]
         self._untouched = used.untouched(except_for=unfit)

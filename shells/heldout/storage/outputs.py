@@ -32,6 +32,10 @@ class Differences(NamedTuple):
     held_back: list[str]
 
     @property
+    def is_empty(self) -> bool:
+        return not (self.written or self.deleted or self.deleted_folders)
+
+    @property
     def is_too_large(self) -> bool:
         return sum(details.st_size for details in self.written.values()) > LARGEST_OUTPUT_BYTES
 

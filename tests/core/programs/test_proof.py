@@ -144,26 +144,6 @@ def test_metrics_say_why():
     assert check_judgement(plain, None).public_metrics["checkOutputTooLarge"] == 1
 
 
-FAILED = "<testcase><failure/></testcase>"
-
-
-@pytest.mark.parametrize(
-    ("cases", "exit_status", "allow_skips", "score"),
-    [
-        (PASSED * 2, 0, False, 1),
-        (PASSED * 3 + FAILED, 1, False, 0.75),
-        (PASSED + SKIPPED + FAILED * 2, 1, False, 0.25),
-        (PASSED + SKIPPED + FAILED, 1, True, 0.5),
-        (PASSED * 2, 1, False, 0),
-        (PASSED + FAILED, None, False, 0),
-        ("", 0, False, 0),
-    ],
-)
-def test_the_score_is_the_share_of_tests_that_passed(cases, exit_status, allow_skips, score):
-    rules = check(Proof.JUNIT, allow_skips=allow_skips)
-    assert check_judgement(rules, ran(rules, junit(cases), exit_status)).score == score
-
-
 def task(**fields):
     return Task(**{"id": "t", "prompt": "p", "expected_public_evidence": ExpectedEvidence(("a",)), **fields})
 

@@ -262,10 +262,11 @@ def test_an_evaluation_started_by_pytest_can_still_check_with_pytest(project, mo
 
 
 def test_hidden_tests_give_partial_credit_unless_the_judge_gives_a_score(project):
-    tasks, idle = suite(project), heldout.Candidate.from_function("idle", lambda prompt: "done")
-    assert heldout.run_evaluation(idle, tasks, out="out").runs[0].public_metrics["score"] == 0.5
+    tasks = suite(project, **{"starter/adding.py": "def add(a, b): pass\n"})
+    half = leaving(project, {"adding.py": "def add(a, b): return 0\n"})
+    assert heldout.run_evaluation(half, tasks, out="out").runs[0].public_metrics["score"] == 0.5
     assert (
         "test_sum" in cli("show", "out", "--reveal").stdout and "test_sum" not in cli("report", "out").stdout
     )
-    judged = heldout.run_evaluation(idle, tasks, judge=lambda case: heldout.Judgement("pass", score=0.9))
+    judged = heldout.run_evaluation(half, tasks, judge=lambda case: heldout.Judgement("pass", score=0.9))
     assert (verdicts(judged), judged.runs[0].public_metrics["score"]) == (["fail"], 0.9)
