@@ -19,6 +19,7 @@ from heldout_core.statistics.decision import (
     Evidence,
     Looks,
     Significance,
+    Tally,
     TaskScore,
     decide,
     levels_for,
@@ -58,7 +59,8 @@ def holds(interval: Interval, truth: float) -> bool:
 
 def assessed(before: Sequence[int], after: Sequence[int], repetitions: int) -> tuple[Significance, Interval]:
     scores = [TaskScore(repetitions, *passes) for passes in zip(before, after, strict=True)]
-    evidence = Evidence(scores, range(len(scores)), scores)
+    tally = Tally(scores, range(len(scores)))
+    evidence = Evidence(tally, lasting=tally)
     found = decide(evidence, levels_for(evidence, Looks.ONE))
     delta = delta_interval([(each.difference, repetitions) for each in scores])
     return found, agreeing(

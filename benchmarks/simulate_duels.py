@@ -23,20 +23,21 @@ from typing import NamedTuple
 from attrs import evolve
 from simulated_agents import task_rates
 
-from heldout_core import Decision, EvaluationReport, ExpectedEvidence, Provenance, RunRecord, Task, Verdict
-from heldout_core.lifecycle.schedule import History, Start, Stop, order_for, schedule_for
+from heldout_core import EvaluationReport, ExpectedEvidence, Provenance, RunRecord, Task, Verdict
+from heldout_core.lifecycle.schedule import History, RunOrder, Start, Stop, order_for, schedule_for
 from heldout_core.lifecycle.settings import Settings
 from heldout_core.reports.records import Goal, Stopping
 from heldout_core.statistics.assessment import assessment_of
-from heldout_core.statistics.gates import ComparisonGate
+from heldout_core.statistics.gates import ComparisonGate, FailOn
 from heldout_core.statistics.ranking import ranking_of
+from heldout_core.suites.identity import dependent_tasks
 
 CONCURRENCY, ERROR_RATE, BASELINE_RATE = 4, 0.01, 0.6
 Agents = Sequence[Sequence[float]]  # each one's chance of passing each task
 
 
 class Case(NamedTuple):
-    """`found` is the share of trials that are `regressed`, or for a race that have the full run's winner."""
+    """`found` bounds the share of trials that fail the gate, or for a race that have the full run's winner."""
 
     name: str
     draw: Callable[[Random], Agents]
@@ -44,10 +45,16 @@ class Case(NamedTuple):
     goal: Goal = Goal.REGRESSION
     most_share: float = 1.0
     found: tuple[float, float] = (0.0, 1.0)
+    least_power: float = 0.0  # how often the duel fails the gate, as a share of how often the full run does
     is_stored: bool = False
-    max_drop: float | None = None
+    gate: ComparisonGate = ComparisonGate()
     outage: int = 0  # errors of the candidate in a row
-    error_rates: tuple[float, ...] = ()
+    outage_code: str = "MODEL_FAILED"
+    error_rates: tuple[float, ...] = ()  # of the provider, for each side
+    crash_shares: tuple[float, ...] = ()  # of its failures, on which each side raises
+    raising_tasks: int = 0  # neighbours in the suite, on which the candidate always raises
+    group_size: int = 1  # within one repetition, the tasks of a group share one draw of luck
+    slowdown: float = 1.0  # of the candidate
     thinning: int = 1  # a long duel takes long to simulate, so it gets fewer trials
 
 
@@ -59,6 +66,17 @@ def lowered(tasks: int, drop: float, random: Random, rate: float = BASELINE_RATE
 def one_broken(tasks: int, random: Random) -> Agents:
     rates = task_rates(random, tasks - 1, BASELINE_RATE)
     return [1.0, *rates], [0.0, *rates]
+
+
+def gain_with_one_broken(tasks: int, before: float, after: float, random: Random) -> Agents:
+    rates = task_rates(random, tasks - 1, before)
+    kept_failures = (1 - after) / (1 - before)
+    return [1.0, *rates], [0.0, *(1 - (1 - each) * kept_failures for each in rates)]
+
+
+def steady(tasks: int, random: Random) -> Agents:
+    """Two agents that give the same verdicts every time."""
+    return [[float(random.random() < BASELINE_RATE) for _ in range(tasks)]] * 2
 
 
 def alike(tasks: int, count: int, random: Random) -> Agents:
@@ -88,6 +106,31 @@ def real_field(path: str, count: int, random: Random) -> Agents:
     return random.sample(systems(path), count)
 
 
+def gate_cases() -> Iterator[Case]:
+    """Crashes, bursts, a broken task beside a gain, small drops, groups and limits."""
+    rare, same = (0.0, 0.05), partial(lowered, 50, 0, rate=0.7)
+    yield Case("500 x 1, the same verdicts every time", partial(steady, 500), 1, most_share=0.45, found=rare)
+    for who, shares in (("baseline", (1 / 3, 0)), ("candidate", (0, 1 / 3))):
+        yield Case(f"50 x 8, the {who} raises on some failures", same, 8, found=rare, crash_shares=shares)
+    yield Case("50 x 8, both raise on all failures", same, 8, found=rare, crash_shares=(1, 1))
+    yield Case(
+        "50 x 8, 16 exceptions in a row", same, 8, found=rare, outage=16, outage_code="AGENT_EXCEPTION"
+    )
+    yield Case("200 x 1, 19 neighbouring tasks raise", partial(lowered, 200, 0), 1, raising_tasks=19)
+    gain = partial(gain_with_one_broken, 100, 0.09, 0.38)
+    yield Case("100 x 8, 9% to 38% with one task broken", gain, 8, found=rare, thinning=2)
+    strict = ComparisonGate(FailOn.BROKEN)
+    yield Case("100 x 8, the same with --fail-on broken", gain, 8, found=(0.7, 1), gate=strict, thinning=2)
+    yield Case("80 x 5, 3.5-point drop", partial(lowered, 80, 0.035, rate=0.45), 5, least_power=0.9)
+    for rounds in (1, 4):
+        grouped = Case("", partial(lowered, 200, 0), rounds, group_size=10, thinning=rounds)
+        yield grouped._replace(name=f"20 groups of 10 x {rounds}, no change", found=rare)
+    yield grouped._replace(name="20 groups of 10 x 4, 15-point drop", draw=partial(lowered, 200, 0.15))
+    limited = Case("", same, 8, gate=ComparisonGate(max_rise={"time": "20%"}))
+    yield limited._replace(name="50 x 8, time rises 30%, limit of 20%", slowdown=1.3, least_power=0.9)
+    yield limited._replace(name="50 x 8, time does not rise, limit of 20%", found=rare)
+
+
 def cases(swe_bench: str | None) -> Iterator[Case]:
     same, rare = partial(lowered, 50, 0), (0.0, 0.05)
     yield Case("50 x 8, no change, --gate", same, 8, most_share=0.45, found=rare)
@@ -95,7 +138,9 @@ def cases(swe_bench: str | None) -> Iterator[Case]:
         "50 x 8, no change, --gate, stored baseline", same, 8, most_share=0.23, found=rare, is_stored=True
     )
     yield Case("50 x 8, no change", same, 8, Goal.CHANGE, found=rare)
-    yield Case("50 x 8, no change, --gate --max-drop 0.1", same, 8, found=rare, max_drop=0.1)
+    yield Case(
+        "50 x 8, no change, --gate --max-drop 0.1", same, 8, found=rare, gate=ComparisonGate(max_drop=0.1)
+    )
     yield Case("50 x 8, no change, 16 errors in a row, --gate", same, 8, found=rare, outage=16)
     yield Case("50 x 8, no change, 10% errors, --gate", same, 8, found=rare, error_rates=(0.1, 0.1))
     yield Case("50 x 8, errors rise to 15%, --gate", same, 8, found=(0.9, 1), error_rates=(0.01, 0.15))
@@ -113,6 +158,7 @@ def cases(swe_bench: str | None) -> Iterator[Case]:
     ):
         draw = partial(lowered, tasks, 0)
         yield Case(f"{tasks} x {rounds}, no change", draw, rounds, Goal.CHANGE, found=rare, thinning=thinning)
+    yield from gate_cases()
     for count in (2, 8):
         yield Case(
             f"race of {count} alike, 50 x 8", partial(alike, 50, count), 8, Goal.WINNER, thinning=count // 2
@@ -129,9 +175,10 @@ def cases(swe_bench: str | None) -> Iterator[Case]:
 
 
 @cache
-def suite(tasks: int) -> list[Task]:
+def suite(tasks: int, group_size: int) -> list[Task]:
+    expected = ExpectedEvidence(("x",))
     return [
-        Task(id=f"t{n}", prompt=f"{n}", expected_public_evidence=ExpectedEvidence(("x",)))
+        Task(id=f"t{n}", prompt=f"{n}", expected_public_evidence=expected, group=f"g{n // group_size}")
         for n in range(tasks)
     ]
 
@@ -143,24 +190,49 @@ class Played(NamedTuple):
     seconds: float  # that the schedule took
 
 
+def all_runs(
+    random: Random, case: Case, order: RunOrder, side: int, rates: Sequence[float]
+) -> dict[str, RunRecord]:
+    """What one side would do in each planned run."""
+    is_candidate = side > 0
+    error_rate = case.error_rates[side] if case.error_rates else ERROR_RATE
+    crash_share = case.crash_shares[side] if case.crash_shares else 0
+    outage_start = random.randrange(len(order))
+    first_raising = random.randrange(len(rates) - case.raising_tasks + 1)
+    luck: dict[tuple[int, int], float] = defaultdict(random.random)
+    runs = {}
+    for turn, planned in enumerate(order):
+        passes = luck[planned.position // case.group_size, planned.repetition] < rates[planned.position]
+        code = None
+        if is_candidate and 0 <= turn - outage_start < case.outage:
+            code = case.outage_code
+        elif is_candidate and 0 <= planned.position - first_raising < case.raising_tasks:
+            code = "AGENT_EXCEPTION"
+        elif random.random() < error_rate:
+            code = "MODEL_FAILED"
+        elif crash_share and not passes and random.random() < crash_share:
+            code = "AGENT_EXCEPTION"
+        verdict = Verdict.ERROR if code else Verdict.PASS if passes else Verdict.FAIL
+        duration = random.lognormvariate(7, 0.7) * (case.slowdown if is_candidate else 1)
+        runs[planned.run_id] = RunRecord(
+            planned.task.id, planned.run_id, f"agent-{side}", verdict, {}, duration, code
+        )
+    return runs
+
+
 def play(random: Random, case: Case) -> Played:
     agents = case.draw(random)
-    tasks, ids = suite(len(agents[0])), tuple(f"agent-{side}" for side in range(len(agents)))
+    tasks = suite(len(agents[0]), case.group_size)
     stopping = Stopping(
-        goal=case.goal, seed=random.getrandbits(32), max_drop=case.max_drop, candidate_ids=ids
+        goal=case.goal,
+        seed=random.getrandbits(32),
+        max_drop=case.gate.max_drop,
+        max_rise=case.gate.max_rise,
+        candidate_ids=tuple(f"agent-{side}" for side in range(len(agents))),
     )
     settings = Settings(repetitions=case.rounds, concurrency=CONCURRENCY)
     order = order_for(tasks, settings, len(agents), stopping)
-    every: list[dict[str, RunRecord]] = [{} for _ in agents]
-    outage_start, error_rates = random.randrange(len(order)), case.error_rates or [ERROR_RATE] * len(agents)
-    for turn, planned in enumerate(order):
-        for side, rates in enumerate(agents):
-            verdict, code = Verdict.PASS if random.random() < rates[planned.position] else Verdict.FAIL, None
-            if random.random() < error_rates[side] or (side and 0 <= turn - outage_start < case.outage):
-                verdict, code = Verdict.ERROR, "MODEL_FAILED"
-            every[side][planned.run_id] = RunRecord(
-                planned.task.id, planned.run_id, ids[side], verdict, {}, 0, code
-            )
+    every = [all_runs(random, case, order, side, rates) for side, rates in enumerate(agents)]
     histories = [History(is_stored=case.is_stored and not side) for side in range(len(agents))]
     runs = [dict(own) if history.is_stored else {} for own, history in zip(every, histories, strict=True)]
     began = perf_counter()
@@ -171,26 +243,30 @@ def play(random: Random, case: Case) -> Played:
             if isinstance(step, Stop):
                 break
             if isinstance(step, Start):
-                heappush(
-                    under_way, (now + random.lognormvariate(0, 0.7), step.candidate, step.planned.run_id)
-                )
+                run_id = step.planned.run_id
+                heappush(under_way, (now + every[step.candidate][run_id].duration_ms, step.candidate, run_id))
                 paid += 1
                 continue
         now, side, run_id = heappop(under_way)
         runs[side][run_id] = every[side][run_id]
         schedule = schedule.after(runs[side][run_id], side)
     seconds = perf_counter() - began
-    made = Provenance(in_rounds=True, asked_digests={task.id: task.id for task in tasks})
+    made = Provenance(
+        in_rounds=True, asked_digests={task.id: task.id for task in tasks}, groups=dependent_tasks(tasks)
+    )
     early = evolve(made, stopping=stopping, planned_rounds=case.rounds)
+    counted = step.counted or [None] * len(runs)
     reports = [
-        order.report(own, step.counted[side], None, evolve(early, side=side)) for side, own in enumerate(runs)
+        order.report(own, counted[side], None, evolve(early, side=side)) for side, own in enumerate(runs)
     ]
-    in_full = [order.report(own, None, None, made) for own in every]
+    # An outage strikes runs that were made one after another, so its report has to keep their order.
+    in_order = evolve(made, stopping=stopping) if case.outage else made
+    in_full = [order.report(own, None, None, in_order) for own in every]
     return Played(paid / len(agents) / len(order), reports, in_full, seconds)
 
 
 def trial(random: Random, case: Case) -> tuple[float, bool, bool]:
-    """The share of runs; then for a duel whether it regressed, and whether it does when everything is run.
+    """The share of runs; then for a duel whether it failed the gate, and whether it does when everything is run.
 
     For a race, whether its winner has the most passes when everything is run, and whether it was called ahead.
     """
@@ -201,8 +277,9 @@ def trial(random: Random, case: Case) -> tuple[float, bool, bool]:
         return share, passes[ranking.winner] == max(passes.values()), ranking.is_ahead
     found, found_in_full = assessment_of(*reports), assessment_of(*in_full)
     assert found.planned_rounds, "the assessment follows the duel's own rule"
-    assert found.decision is not Decision.REGRESSED or not ComparisonGate().check(found).passed
-    return share, found.decision is Decision.REGRESSED, found_in_full.decision is Decision.REGRESSED
+    # A margin fails the gate whenever it is not ruled out, which is no alarm.
+    gate = evolve(case.gate, max_drop=None)
+    return share, not gate.check(found).passed, not gate.check(found_in_full).passed
 
 
 def measure(options: argparse.Namespace, case: Case) -> tuple[str, bool]:
@@ -210,7 +287,9 @@ def measure(options: argparse.Namespace, case: Case) -> tuple[str, bool]:
     outcomes = [trial(random, case) for _ in range(trials)]
     share, found, other = (sum(each) / trials for each in zip(*outcomes, strict=True))
     met = share <= case.most_share and case.found[0] <= found <= case.found[1]
-    met &= "alike" not in case.name or other <= 0.05
+    met &= found >= case.least_power * other
+    if "alike" in case.name or case.found[1] <= 0.05:
+        met &= other <= 0.05
     return (
         f"{case.name:48} {trials:6,} {share:7.1%} {found:10.1%} {other:10.1%}  {'ok' if met else 'MISSED'}",
         met,
@@ -227,7 +306,7 @@ def main() -> int:
     chosen = [
         case for case in cases(options.swe_bench) if any(word in case.name for word in options.words or [""])
     ]
-    print(f"{'':48} trials   share  regressed    in full\n{'':63} or winner   or ahead")
+    print(f"{'':48} trials   share gate fails    in full\n{'':63} or winner   or ahead")
     missed = False
     with ProcessPoolExecutor() as pool:
         for line, met in pool.map(partial(measure, options), chosen):

@@ -6,7 +6,7 @@
   whose answer was kept is only graded.
 - A stopping rule says which runs it still wants. It sees each turn in planned order, never in the order they ended,
   so it decides alike at any concurrency. Runs start only a few turns ahead of it, and count only if it still wants
-  them when it gets there.
+  them when it gets there. A duel's rule may end by asking for every run, and those passed over are then made.
 - Once the budget is spent, or a candidate's runs keep ending in errors, no run starts. The evaluation stops when
   those under way have ended. A resume makes the runs of such an outage again.
 
@@ -37,7 +37,9 @@ from heldout_core.reports.records import (
     tally,
 )
 from heldout_core.statistics.intervals import evidence_units
-from heldout_core.statistics.stopping import Layout, duel_rule, race_rule, shuffled_positions
+from heldout_core.statistics.leads import Layout
+from heldout_core.statistics.set_aside import is_beyond_chance, is_own_error
+from heldout_core.statistics.stopping import DuelRule, duel_rule, race_rule, shuffled_positions
 from heldout_core.suites.identity import dependent_tasks
 from heldout_core.suites.task import Task
 
@@ -163,24 +165,32 @@ class Budget:
 
 @frozen(slots=False)
 class ErrorStreak:
-    """One candidate's latest errors in a row. Those of a task or two are no outage, however often they repeat."""
+    """One candidate's latest errors in a row, and what came before them.
+
+    They are no outage if they fall on only a task or two, or if the agent crashes so often that they may be chance.
+    """
 
     tasks_in_suite: int
-    answered: bool = False
+    answers: int = 0
+    earlier_crashes: int = 0  # its own errors before the streak, outside any outage
     errors: tuple[RunRecord, ...] = field(default=(), repr=count_only)
 
     def after(self, run: RunRecord) -> "ErrorStreak":
         if run.verdict is Verdict.ERROR:
-            return ErrorStreak(self.tasks_in_suite, self.answered, (*self.errors, run))
-        return self if self.answered and not self.errors else ErrorStreak(self.tasks_in_suite, True)
+            return ErrorStreak(self.tasks_in_suite, self.answers, self.earlier_crashes, (*self.errors, run))
+        crashes = sum(map(is_own_error, self.errors)) if self.errors and not self.is_outage else 0
+        return ErrorStreak(self.tasks_in_suite, self.answers + 1, self.earlier_crashes + crashes)
 
     @property
     def is_outage(self) -> bool:
-        least_tasks = min(3 if self.answered else 2, self.tasks_in_suite)
-        return (
-            len(self.errors) >= _ERRORS_IN_AN_OUTAGE
-            and len({run.task_id for run in self.errors}) >= least_tasks
-        )
+        count, earlier_runs = len(self.errors), self.answers + self.earlier_crashes
+        least_tasks = min(3 if self.answers else 2, self.tasks_in_suite)
+        if count < _ERRORS_IN_AN_OUTAGE or len({run.task_id for run in self.errors}) < least_tasks:
+            return False
+        if not any(map(is_own_error, self.errors)):
+            return True
+        usual_rate = self.earlier_crashes / earlier_runs if earlier_runs else 0
+        return is_beyond_chance(count, count, usual_rate, earlier_runs + count)
 
     def failure(self) -> EvaluationError:
         codes = ", ".join(dict.fromkeys(str(run.error_code) for run in self.errors))
@@ -194,12 +204,12 @@ class ErrorStreak:
 def outage_runs(tries: Sequence[RunRecord], tasks: int) -> set[str]:
     """The ids of the stored runs that were part of an outage."""
     found: set[str] = set()
-    answered = False
-    for is_error, group in groupby(tries, lambda run: run.verdict is Verdict.ERROR):
-        streak = ErrorStreak(tasks, answered, tuple(group) if is_error else ())
-        if streak.is_outage:
+    streak = ErrorStreak(tasks)
+    for is_error, runs in groupby(tries, lambda run: run.verdict is Verdict.ERROR):
+        if not is_error:
+            streak = reduce(ErrorStreak.after, runs, streak)
+        elif (streak := evolve(streak, errors=tuple(runs))).is_outage:
             found.update(run.run_id for run in streak.errors)
-        answered |= not is_error
     return found
 
 
@@ -315,6 +325,8 @@ class Schedule:
         )
         if start or running:
             return state, start or Wait(running)
+        if isinstance(rule, DuelRule) and rule.needs_every_run:
+            return Schedule(plan, self.budget, None, self.streaks).next(runs)
         # The runs that were under way may have made the one that could not start needless.
         if rule and (rule.is_over or looked_at == turns):
             return state, Stop(_counted(plan, seen))
@@ -331,8 +343,8 @@ class Schedule:
         """A started run has ended, and is among the runs so far."""
         budget = self.budget and self.budget.after(run, (candidate, run.run_id) in self.plan.answers)
         streaks, under_way = self.streaks, self._under_way and self._under_way - {(candidate, run.run_id)}
-        if streaks and (streak := streaks[candidate]) and (longer := streak.after(run)) is not streak:
-            streaks = (*streaks[:candidate], longer, *streaks[candidate + 1 :])
+        if streaks and (streak := streaks[candidate]):
+            streaks = (*streaks[:candidate], streak.after(run), *streaks[candidate + 1 :])
         rest = self._error, self._looked_at, self._seen, under_way
         return Schedule(self.plan, budget, self.rule, streaks, self._slot, self._running - 1, *rest)
 

@@ -79,24 +79,52 @@ def filled(*tables: Table) -> tuple[Table, ...]:
 
 
 UNAVAILABLE = "unavailable"
+_NOTHING = 1e-9  # what is smaller comes from rounding
+_MOST_FURTHER_DIGITS = 3
 
 
-def percent(share: float) -> str:
-    """Only none and all are shown as 0% and 100%."""
-    return f"{min(max(share, 0.001), 0.999) if 1e-9 < share < 1 - 1e-9 else share:.1%}"
+def percent(share: float, more_digits: int = 0) -> str:
+    """Only none and all are shown as 0% and 100%, so a share near either gets the digits that set it apart."""
+    digits = 1
+    while _NOTHING < share < 1 - _NOTHING and round(100 * share, digits) in (0, 100):
+        digits += 1
+    return f"{100 * share:.{digits + more_digits}f}%"
 
 
-def points(change: float) -> str:
+def points(change: float, more_digits: int = 0) -> str:
     """Only no change is shown as zero."""
-    return f"{100 * change:+.1g}" if 1e-9 < abs(change) < 0.0005 else f"{100 * change:+z.1f}"
+    if _NOTHING < abs(change) < 0.0005:
+        return f"{100 * change:+.{1 + more_digits}g}"
+    return f"{100 * change:+z.{1 + more_digits}f}"
+
+
+def mean_score(value: float, more_digits: int = 0) -> str:
+    return f"{value:.{3 + more_digits}f}"
+
+
+def _between(interval: Interval, show: Callable[[float, int], str], scale: int) -> str:
+    """An end gets further digits where rounding would carry it past the value."""
+
+    def shown(end: float, side: int) -> str:
+        texts = [show(end, more_digits) for more_digits in range(_MOST_FURTHER_DIGITS + 1)]
+        holding = (
+            text for text in texts if side * (float(text.rstrip("%")) / scale - interval.value) > -_NOTHING
+        )
+        return next(holding, texts[0])
+
+    return f"{shown(interval.low, -1)} to {shown(interval.high, 1)}"
 
 
 def points_between(interval: Interval) -> str:
-    return f"{points(interval.low)} to {points(interval.high)}"
+    return _between(interval, points, scale=100)
 
 
 def percent_between(interval: Interval) -> str:
-    return f"{percent(interval.low)} to {percent(interval.high)}"
+    return _between(interval, percent, scale=100)
+
+
+def score_between(interval: Interval) -> str:
+    return _between(interval, mean_score, scale=1)
 
 
 def dollars(value: float | None) -> str:

@@ -40,6 +40,7 @@ def _summary(summary: Summary) -> Mapping[str, object]:
         "passHatK": dict(summary.pass_hat_k),
         "flakyTasks": summary.flaky_tasks,
         "errorsByCode": dict(summary.errors_by_code),
+        "unreadableRuns": summary.unreadable_runs,
         "durationMs": asdict(summary.duration_ms),
         "metrics": unstructure(summary.metrics),
         "split": provenance.split,
@@ -71,6 +72,7 @@ def _assessment(assessment: Assessment) -> Mapping[str, object]:
         "possibleDrop": assessment.possible_drop,
         "brokenTasks": assessment.broken_tasks,
         "fixedTasks": assessment.fixed_tasks,
+        "unansweredTasks": assessment.unanswered_tasks,
         "droppedOverall": assessment.dropped_overall,
         "dueToErrors": assessment.due_to_errors,
         "errorsRose": assessment.errors_rose,
@@ -114,10 +116,14 @@ def _ranking(ranking: Ranking) -> Mapping[str, object]:
 
 
 def _step(step: TrendStep) -> Mapping[str, object]:
-    found = step.assessment
-    change = (
-        {"decision": found.decision, "delta": asdict(found.delta), "pValue": found.p_value} if found else None
-    )
+    change = None
+    if found := step.assessment:
+        change = {
+            "decision": found.decision,
+            "delta": asdict(found.delta),
+            "pValue": found.p_value,
+            "brokenTasks": found.broken_tasks,
+        }
     return {"name": step.name, "change": change, **_summary(step.summary)}
 
 

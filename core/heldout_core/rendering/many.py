@@ -21,13 +21,22 @@ from heldout_core.rendering.document import (
     duration,
     filled,
     label,
+    mean_score,
     name,
+    names,
     percent,
     percent_between,
     points,
     points_between,
 )
-from heldout_core.rendering.sentences import condition_notes, left_out_notes, origin_notes
+from heldout_core.rendering.sentences import (
+    Sides,
+    condition_notes,
+    left_out_notes,
+    origin_notes,
+    unreadable_clause,
+    unreadable_notes,
+)
 from heldout_core.statistics.decision import Decision
 from heldout_core.statistics.planning import Planning, Size, Sizes
 from heldout_core.statistics.ranking import Ranking, Standing, Trend, TrendStep
@@ -97,6 +106,10 @@ def _sides(named: Sequence[Standing | TrendStep]) -> list[tuple[str, Summary]]:
     return [(label(each.name), each.summary) for each in named]
 
 
+def _possessive_sides(named: Sequence[Standing | TrendStep]) -> Sides:
+    return [(f" of {whose}", summary) for whose, summary in _sides(named)]
+
+
 def _shared_notes(named: Sequence[Standing | TrendStep]) -> Iterator[str]:
     sides = _sides(named)
     if with_errors := [whose for whose, summary in sides if summary.totals.error_runs]:
@@ -104,12 +117,13 @@ def _shared_notes(named: Sequence[Standing | TrendStep]) -> Iterator[str]:
             f"Errors count as runs that did not pass, and {len(with_errors):,} of these had some. "
             "If an outage caused them, run those again with --retry-errors."
         )
+    yield from unreadable_notes(_possessive_sides(named))
     yield from condition_notes(*sides)
     yield from left_out_notes(sides[0][1], "all")
-    yield from origin_notes(*((f" of {whose}", summary) for whose, summary in sides))
+    yield from origin_notes(*_possessive_sides(named))
 
 
-def _ranking_answer(ranking: Ranking) -> str:
+def _ranking_finding(ranking: Ranking) -> str:
     best = ranking.standings[0]
     rate = best.summary.pass_rate
     lead = (
@@ -122,12 +136,12 @@ def _ranking_answer(ranking: Ranking) -> str:
             if ranking.is_race or len(ranking.standings) == 2
             else "all the others"
         )
-        return f"{lead}, and is ahead of {rest} by more than noise."
+        return f"{lead}, and is ahead of {rest} by more than noise"
     more = len(best.tied_with) - _NAMES_IN_A_TIE
     tied = ", ".join(map(label, best.tied_with[:_NAMES_IN_A_TIE])) + (
         f" and {more:,} more" if more > 0 else ""
     )
-    return f"{lead}, but is tied with {tied}: the gap could be noise."
+    return f"{lead}, but is tied with {tied}: the gap could be noise"
 
 
 def _ranking_notes(ranking: Ranking) -> Iterator[str]:
@@ -162,7 +176,7 @@ def _without_empty_columns(table: Table) -> Table:
 def _measures(summary: Summary, mark: str = "") -> TableRow:
     cost = summary.metrics.get(COST)
     return (
-        f"{summary.score.value:.3f}" if summary.score else "",
+        mean_score(summary.score.value) if summary.score else "",
         f"{summary.totals.error_runs:,}" if summary.totals.error_runs else "",
         mark + dollars(cost.mean) if cost else UNAVAILABLE,
         duration(summary.duration_ms.mean) if has_times(summary) else "",
@@ -205,9 +219,8 @@ def _ranking_table(ranking: Ranking) -> Table:
 
 def ranking_document(ranking: Ranking) -> Document:
     chart = tuple(_chart_lines(cost_chart(ranking)))
-    return Document(
-        _ranking_answer(ranking), None, tuple(_ranking_notes(ranking)), (_ranking_table(ranking),), chart
-    )
+    answer = f"{_ranking_finding(ranking)}{unreadable_clause(_possessive_sides(ranking.standings))}."
+    return Document(answer, None, tuple(_ranking_notes(ranking)), (_ranking_table(ranking),), chart)
 
 
 def trend_document(trend: Trend) -> Document:
@@ -228,12 +241,16 @@ def trend_document(trend: Trend) -> Document:
     decisions = [step.assessment.decision for step in trend.steps if step.assessment]
     answer = (
         f"The pass rate went from {percent(first.summary.pass_rate.value)} in {label(first.name)} to "
-        f"{percent(last.summary.pass_rate.value)} in {label(last.name)}. Of {counted(len(decisions), 'step')}, "
+        f"{percent(last.summary.pass_rate.value)} in {label(last.name)}"
+        f"{unreadable_clause(_possessive_sides(trend.steps))}. Of {counted(len(decisions), 'step')}, "
         f"{decisions.count(Decision.REGRESSED):,} regressed and {decisions.count(Decision.IMPROVED):,} improved."
     )
     notes = [
         "Each step is tested by itself against the one before, so a long trend will hold a chance one now and then."
     ]
+    for step in trend.steps[-ROWS_ASKED_FOR:]:
+        if step.assessment and step.assessment.broken_tasks:
+            notes.append(f"{label(step.name)} broke {names(step.assessment.broken_tasks)}.")
     if not all(step.summary.report.provenance.date for step in trend.steps):
         notes.append("Not all of these have a date, so they stand in the order given.")
     header = ("Date (UTC)", "Commit", "Results", "Step", "Pass rate", "95% interval", "Change", *_MEASURES)

@@ -1,12 +1,13 @@
 """The answer that every format leads with, what a reader must know before trusting it, and why a gate passed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from heldout_core.display import counted
 from heldout_core.rendering.document import (
     date,
     label,
+    mean_score,
     name,
     names,
     p_value,
@@ -15,16 +16,55 @@ from heldout_core.rendering.document import (
     plain,
     points,
     points_between,
+    score_between,
 )
 from heldout_core.reports.comparison import EvaluationComparison
 from heldout_core.statistics.assessment import Assessment, Change
-from heldout_core.statistics.decision import Decision
-from heldout_core.statistics.gates import TIME, GateCheck, GateResult, GateRule
+from heldout_core.statistics.decision import Decision, added
+from heldout_core.statistics.gates import GateCheck, GateResult, GateRule
+from heldout_core.statistics.metric_limits import TIME
 from heldout_core.statistics.stopping import Ending
 from heldout_core.statistics.summary import Summary
 from heldout_core.suites.task import Split
 
 _NOT_IN_A_FILE_NAME = re.compile(r"[^\w ,'./-]")
+# With this share of its replies unreadable, a result says more of how they were read than of the agent.
+_MANY_UNREADABLE = 0.2
+_SIDES_NAMED = 3
+# Each summary with the words that say whose it is, such as " of the baseline".
+Sides = Sequence[tuple[str, Summary]]
+
+
+def _replies(summary: Summary) -> int:
+    return summary.totals.total_runs - summary.totals.error_runs
+
+
+def _has_many_unreadable(summary: Summary) -> bool:
+    return summary.unreadable_runs > 0 and summary.unreadable_runs / _replies(summary) >= _MANY_UNREADABLE
+
+
+def _unreadable(sides: Sides) -> str:
+    counts = [f"{own.unreadable_runs:,} of the {_replies(own):,} replies{whose}" for whose, own in sides]
+    if len(counts) > _SIDES_NAMED:
+        counts[_SIDES_NAMED:] = [f"some of {len(counts) - _SIDES_NAMED:,} more"]
+    return (
+        f"answer could be read in {' and '.join(counts)}, which failed for that; "
+        "use --extract to say where the answer stands"
+    )
+
+
+def unreadable_clause(sides: Sides) -> str:
+    """The end of a first sentence, for the sides in which many replies could not be read."""
+    with_many = [(whose, summary) for whose, summary in sides if _has_many_unreadable(summary)]
+    return f"; no {_unreadable(with_many)}" if with_many else ""
+
+
+def unreadable_notes(sides: Sides) -> Iterator[str]:
+    """For the sides with too few for the first sentence."""
+    if with_few := [
+        (whose, own) for whose, own in sides if own.unreadable_runs and not _has_many_unreadable(own)
+    ]:
+        yield f"No {_unreadable(with_few)}."
 
 
 def summary_answer(summary: Summary) -> str:
@@ -37,7 +77,7 @@ def summary_answer(summary: Summary) -> str:
     return (
         f"{partial}{name(summary.candidate_id)} passed {totals.passed_runs:,} of {counted(totals.total_runs, 'run')} "
         f"on {counted(len(summary.tasks), 'task')}{errors}: {percent(rate.value)} "
-        f"(95% interval {percent_between(rate)})."
+        f"(95% interval {percent_between(rate)}){unreadable_clause([('', summary)])}."
     )
 
 
@@ -63,24 +103,36 @@ def _rates(assessment: Assessment) -> str:
     return f"{percent(assessment.candidate.pass_rate.value)} against {percent(assessment.baseline.pass_rate.value)}"
 
 
+def _has_own_errors(assessment: Assessment) -> bool:
+    return any(task.score != task.tested for task in assessment.tasks)
+
+
+def _rise_in_errors(assessment: Assessment) -> str:
+    before, after = assessment.baseline, assessment.candidate
+    total = added(task.tested for task in assessment.tasks)
+    errors = "errors other than its own" if _has_own_errors(assessment) else "errors"
+    return (
+        f"candidate {name(after.candidate_id)} had {errors} in {percent(total.candidate_errors / total.pairs)} of its "
+        f"runs against {percent(total.baseline_errors / total.pairs)} for baseline {name(before.candidate_id)}, "
+        "which is more than a short outage explains"
+    )
+
+
 def _regression(assessment: Assessment) -> str:
     """It leads with what fell, which need not be the pass rate."""
-    before, after, answered = assessment.baseline, assessment.candidate, assessment.answered
+    after, answered = assessment.candidate, assessment.answered
     if assessment.dropped_overall:
         return _figures(assessment) + ("; the loss comes from errors" if assessment.due_to_errors else "")
     if answered and answered.decision is Decision.REGRESSED:
-        where = f"in the {counted(answered.pairs, 'pair')} of runs that both answered"
+        which = "were not set aside" if _has_own_errors(assessment) else "both answered"
+        where = f"in the {counted(answered.pairs, 'pair')} of runs that {which}"
         return f"{where}, {_figures(assessment, answered)}; errors hide this over all runs, at {_rates(assessment)}"
     if assessment.score and assessment.score.decision is Decision.REGRESSED:
         cause = _figures(assessment, assessment.score, is_score=True)
     elif assessment.broken_tasks:
         cause = f"candidate {name(after.candidate_id)} broke {names(assessment.broken_tasks)}"
     else:
-        cause = (
-            f"candidate {name(after.candidate_id)} had errors in {percent(after.totals.error_rate)} of its runs "
-            f"against {percent(before.totals.error_rate)} for baseline {name(before.candidate_id)}, "
-            "which is more than a short outage explains"
-        )
+        cause = _rise_in_errors(assessment)
     return f"{cause}; over all tasks it passed {_rates(assessment)}"
 
 
@@ -99,21 +151,33 @@ def _doubt(assessment: Assessment) -> str:
     return f"{cause}; a drop of up to {points(assessment.possible_drop)[1:]} points is consistent with the data{why}"
 
 
-def assessment_answer(assessment: Assessment) -> str:
+def _improvement(assessment: Assessment) -> str:
+    if assessment.delta.low > 0:
+        gain = _figures(assessment)
+    else:
+        gain = f"{_figures(assessment, assessment.score, is_score=True)}; it passed {_rates(assessment)}"
+    return f"{gain}, but it broke {names(assessment.broken_tasks)}" if assessment.broken_tasks else gain
+
+
+def _finding(assessment: Assessment) -> str:
     if assessment.decision is Decision.REGRESSED:
-        return f"Regressed: {_regression(assessment)}."
+        return f"Regressed: {_regression(assessment)}"
     if assessment.answered is None:
         for whose, side in (("baseline", assessment.baseline), ("candidate", assessment.candidate)):
             if side.totals.error_runs == side.totals.total_runs:
-                return f"No comparison is possible: every run of {whose} {name(side.candidate_id)} ended in an error."
-        return "No comparison is possible: in every pair of runs, one side ended in an error."
+                return f"No comparison is possible: every run of {whose} {name(side.candidate_id)} ended in an error"
+        return "No comparison is possible: in every pair of runs, one side ended in an error"
     if assessment.decision is Decision.INCONCLUSIVE:
-        return f"Inconclusive: {_figures(assessment)}{_doubt(assessment)}."
-    if assessment.delta.low > 0:
-        return f"Improved: {_figures(assessment)}."
-    return (
-        f"Improved: {_figures(assessment, assessment.score, is_score=True)}; it passed {_rates(assessment)}."
-    )
+        return f"Inconclusive: {_figures(assessment)}{_doubt(assessment)}"
+    return f"Improved: {_improvement(assessment)}"
+
+
+def _sides(assessment: Assessment) -> Sides:
+    return (" of the baseline", assessment.baseline), (" of the candidate", assessment.candidate)
+
+
+def assessment_answer(assessment: Assessment) -> str:
+    return f"{_finding(assessment)}{unreadable_clause(_sides(assessment))}."
 
 
 def origin_notes(*sides: tuple[str, Summary]) -> Iterator[str]:
@@ -161,12 +225,13 @@ def _work_notes(*sides: tuple[str, Summary]) -> Iterator[str]:
 
 
 def summary_notes(summary: Summary) -> Iterator[str]:
+    yield from unreadable_notes([("", summary)])
     yield from origin_notes(("", summary))
     yield from _work_notes(("", summary))
     if summary.report.provenance.skipped_runs:
         yield "This is one side of a duel or race, so its figures are not those of a full evaluation."
     if score := summary.score:
-        yield f"Mean score: {score.value:.3f} (95% interval {score.low:.3f} to {score.high:.3f})."
+        yield f"Mean score: {mean_score(score.value)} (95% interval {score_between(score)})."
     unproven = set(summary.report.provenance.unproven_tasks)
     if never := [
         task.task_id for task in summary.tasks if task.failed and not task.passed and task.task_id in unproven
@@ -185,6 +250,10 @@ def _error_notes(assessment: Assessment) -> Iterator[str]:
             f"{after.totals.error_runs:,}. An error is a run with no answer; if an outage caused them, "
             f"run those again{' with --retry-errors' * is_ours}."
         )
+    if unanswered := assessment.unanswered_tasks:
+        yield f"The baseline passed these, and the candidate never answered them: {names(unanswered)}."
+    if _has_own_errors(assessment):
+        yield "Errors that are not known to be the provider's, the machine's or an outage count as runs that failed."
 
 
 def condition_notes(*sides: tuple[str, Summary]) -> Iterator[str]:
@@ -227,6 +296,7 @@ def assessment_notes(assessment: Assessment) -> Iterator[str]:
     before, after = assessment.baseline, assessment.candidate
     score, answered = assessment.score, assessment.answered
     yield from _error_notes(assessment)
+    yield from unreadable_notes(sides := _sides(assessment))
     yield from condition_notes(("the baseline", before), ("the candidate", after))
     yield from _duel_notes(assessment)
     if score and not (
@@ -237,16 +307,18 @@ def assessment_notes(assessment: Assessment) -> Iterator[str]:
             f"{points(score.delta.value)} points (95% interval {points_between(score.delta)})."
         )
     yield from left_out_notes(after)
-    yield from origin_notes(*(sides := ((" of the baseline", before), (" of the candidate", after))))
+    yield from origin_notes(*sides)
     yield from _work_notes(*sides)
     for what, tasks in (("Broken", assessment.broken_tasks), ("Fixed", assessment.fixed_tasks)):
         if tasks:
             yield f"{what}, each significant by itself: {names(tasks)}."
     if assessment.too_small and assessment.answered:
         passes = round(assessment.answered.baseline * assessment.answered.pairs)
+        which = "were not set aside" if _has_own_errors(assessment) else "both sides answered"
+        more = "groups" if after.independent_tasks < len(after.tasks) else "tasks"
         yield (
-            f"The baseline passed {counted(passes, 'run')} that both sides answered, and even losing all of them "
-            "would not be significant; use more tasks or repetitions."
+            f"The baseline passed {counted(passes, 'run')} that {which}, and even losing all of them "
+            f"would not be significant; use more {more} or repetitions."
         )
     if assessment.by_tag:
         yield f"Each tag's decision allows for all {len(assessment.by_tag):,} of them, and is no part of the gate."
@@ -272,6 +344,9 @@ def _metric_reason(check: GateCheck, metric: str) -> str:
     found, limit = (each + unit for each in _told_apart(check, 100 if check.is_relative else 1))
     standing = "within" if check.passed else "over"
     match check.rule:
+        case GateRule.METRIC_IS_KNOWN if check.known_share:
+            share = percent(check.known_share)
+            return f"{metric} is known for only {share} of the runs, so its limit cannot be checked"
         case GateRule.METRIC_IS_KNOWN:
             return f"{metric} is not reported, so its limit cannot be checked"
         case GateRule.MIN_MEAN:
@@ -285,7 +360,10 @@ def _metric_reason(check: GateCheck, metric: str) -> str:
 
 def _reason(check: GateCheck) -> str:
     if check.metric:
-        return _metric_reason(check, check.metric)
+        reason = _metric_reason(check, check.metric)
+        if check.known_share < 1 and check.rule is not GateRule.METRIC_IS_KNOWN and check.metric != TIME:
+            return f"{reason}, in the {percent(check.known_share)} of the runs that report it"
+        return reason
     found, limit = _told_apart(check, 100)
     regressed = f"{counted(int(check.found), 'run')} regressed"
     match check.rule:
@@ -295,6 +373,15 @@ def _reason(check: GateCheck) -> str:
             return "the results stopped early, and this gate needs runs that they lack; evaluate in full"
         case GateRule.SOME_PAIR_ANSWERED:
             return "no pair of runs has two answers, so nothing was compared"
+        case GateRule.MOST_PAIRS_ANSWERED:
+            return f"errors left only {percent(check.known_share)} of the pairs of runs to compare; run those again"
+        case GateRule.NO_UNANSWERED_TASK:
+            tasks = counted(int(check.found), "task")
+            return f"a burst of errors struck {tasks} that the baseline passed, and nothing shows that it was an outage"
+        case GateRule.NO_BROKEN_TASK:
+            return "no task broke" if check.passed else f"{counted(int(check.found), 'task')} broke"
+        case GateRule.TOO_FEW_REPETITIONS_TO_BREAK:
+            return "there are too few repetitions to tell whether a single task broke"
         case GateRule.SOME_PASS_KEPT:
             return "the candidate lost every pass of the baseline"
         case GateRule.SOME_ANSWER:

@@ -26,7 +26,7 @@ from heldout_core.reports.comparison import EvaluationComparison, Outcome, RunCo
 from heldout_core.statistics.amounts import MetricDelta
 from heldout_core.statistics.assessment import Assessment, Change
 from heldout_core.statistics.decision import Decision
-from heldout_core.statistics.gates import TIME
+from heldout_core.statistics.metric_limits import TIME
 from heldout_core.statistics.summary import Summary, TagSummary, TaskSummary, has_times
 
 _LEADING_METRICS = (COST, INPUT_TOKENS, OUTPUT_TOKENS)

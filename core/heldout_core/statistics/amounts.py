@@ -1,8 +1,9 @@
 """Totals, means, percentiles and paired changes of durations and metrics, which may be as large as a float can be."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from math import fsum, isfinite
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from math import fsum, inf, isfinite
 
 from attrs import frozen
 
@@ -79,7 +80,8 @@ class MetricDelta:
     """Means a run, over the `pairs` of runs in which both sides report the metric.
 
     `value` is candidate minus baseline, and None when it is unavailable: with no such pair, the means are
-    each side's own. `low` and `high` are its 95% interval, which takes two tasks.
+    each side's own. `low` and `high` are its 95% interval, which takes two tasks. If every value is from 0 to 1,
+    the interval stays within -1 and 1.
     """
 
     pairs: int
@@ -91,9 +93,8 @@ class MetricDelta:
 
 
 def _paired_delta(
-    baseline: _Runs, candidate: _Runs, unit_of: Mapping[str, int], read: Callable[[RunRecord], float]
+    baseline: _Runs, before: list[float], after: list[float], unit_of: Mapping[str, int], most_change: float
 ) -> MetricDelta:
-    before, after = list(map(read, baseline)), list(map(read, candidate))
     unit = _safe_unit(before + after)
     changes: dict[int, list[float]] = defaultdict(list)
     for run, old, new in zip(baseline, before, after, strict=True):
@@ -103,14 +104,15 @@ def _paired_delta(
     estimates = [change]
     if len(tasks) > 1:
         margin = margin_of_mean(tasks)
-        estimates += [change - margin, change + margin]
+        estimates += [max(change - margin, -most_change), min(change + margin, most_change)]
     means = summarize_amounts(before).mean, summarize_amounts(after).mean
     return MetricDelta(len(before), *means, *(_finite(each * unit) for each in estimates))
 
 
 def duration_delta(baseline: _Runs, partners: _Runs, unit_of: Mapping[str, int]) -> MetricDelta:
     """`partners` are the candidate's runs, in the order of the baseline's. `unit_of` joins tasks of a group."""
-    return _paired_delta(baseline, partners, unit_of, lambda run: run.duration_ms)
+    before, after = ([run.duration_ms for run in side] for side in (baseline, partners))
+    return _paired_delta(baseline, before, after, unit_of, most_change=inf)
 
 
 def metric_deltas(
@@ -127,7 +129,11 @@ def metric_deltas(
 
     def delta(name: str) -> MetricDelta:
         if name in shared:
-            return _paired_delta(*shared[name], unit_of, lambda run: run.public_metrics[name])
+            before, after = ([run.public_metrics[name] for run in side] for side in shared[name])
+            is_a_share = all(0 <= each <= 1 for each in chain(before, after))
+            return _paired_delta(
+                shared[name][0], before, after, unit_of, most_change=1 if is_a_share else inf
+            )
         own = [side[name].mean if name in side else None for side in sides]
         return MetricDelta(0, *own)
 

@@ -2,17 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain, starmap, zip_longest
-from typing import NamedTuple
 
 from attrs import evolve, field, frozen
 
 from heldout_core.display import Displayed
 from heldout_core.errors import ErrorCode, returns_result
-from heldout_core.messages import Verdict
-from heldout_core.metrics import SCORE, FrozenDict
+from heldout_core.metrics import FrozenDict
 from heldout_core.reports.comparison import EvaluationComparison, RunComparison, pair_runs
-from heldout_core.reports.records import EvaluationReport, Provenance, RunRecord, count_only
+from heldout_core.reports.records import EvaluationReport, count_only
 from heldout_core.reports.shared_tasks import aligned, checked_reports
 from heldout_core.statistics.amounts import MetricDelta, duration_delta, metric_deltas
 from heldout_core.statistics.decision import (
@@ -24,26 +21,22 @@ from heldout_core.statistics.decision import (
     Looks,
     PValue,
     Significance,
+    Tally,
     TaskScore,
     added,
+    answered_passes,
     can_regress,
     changed_tasks,
     decide,
     gain_tests,
     levels_for,
-    outage,
-    passes_test,
+    passes,
 )
-from heldout_core.statistics.intervals import Interval, agreeing, by_unit, delta_interval, evidence_units
-from heldout_core.statistics.stopping import (
-    DuelRule,
-    Ending,
-    clear_lead,
-    duel_rule,
-    p_value_of_a_lead,
-    replayed,
-    shuffled_positions,
-)
+from heldout_core.statistics.evidence import Pair, evidence_of, pairs_by_task
+from heldout_core.statistics.intervals import Interval, agreeing, by_unit, delta_interval
+from heldout_core.statistics.replay import replayed_duel
+from heldout_core.statistics.set_aside import unexplained_bursts
+from heldout_core.statistics.stopping import DuelRule, Ending, clear_lead, losses, p_value_of_a_lead
 from heldout_core.statistics.summary import Summary, summary_of, tasks_by
 
 _FEWEST_PAIRS_TO_STOP = 9  # no fair walk of fewer steps reaches a clear lead
@@ -51,8 +44,11 @@ _FEWEST_PAIRS_TO_STOP = 9  # no fair walk of fewer steps reaches a clear lead
 
 @frozen
 class TaskChange:
+    """`score` counts the verdicts as they are. In `tested`, an agent's own error is a run that did not pass."""
+
     task_id: str
     score: TaskScore
+    tested: TaskScore = field(repr=False)
     runs: tuple[RunComparison, ...] = field(repr=False)
 
 
@@ -81,16 +77,17 @@ class Assessment(Displayed):
     level: float = field(default=FALSE_ALARMS, repr=False)
     broken_tasks: tuple[str, ...] = field(repr=count_only)
     fixed_tasks: tuple[str, ...] = field(repr=count_only)
+    # The baseline passed these, and all the candidate's runs of them lie in a burst of errors.
+    unanswered_tasks: tuple[str, ...] = field(repr=False)
     # The pass rate fell significantly. A result can be `regressed` without that, for any of the next three.
     dropped_overall: bool = field(repr=False)
-    answered: Change | None = field(
-        repr=False
-    )  # the pass rate in the pairs without an error, if there are any
+    # The pass rate in the pairs with no error that is set aside, if there are any.
+    answered: Change | None = field(repr=False)
     score: Change | None = field(repr=False)  # a judge's score, in the pairs that have one
-    errors_rose: bool = field(repr=False)
+    errors_rose: bool = field(repr=False)  # those that are not the agent's own
     # When `regressed`, errors are at least half of the loss. When `inconclusive`, an apparent change depends on them.
     due_to_errors: bool = field(repr=False)
-    # The largest drop in pass rate that the data allow, with each error of the baseline as the pass it might have been.
+    # The largest drop in pass rate that the data allow, taking the baseline's errors that are set aside for passes.
     possible_drop: float = field(repr=False)
     # The baseline passed so few runs that losing them all would not be significant.
     too_small: bool = field(repr=False)
@@ -108,66 +105,13 @@ class Assessment(Displayed):
     comparison: EvaluationComparison = field(repr=False)
 
 
-class _Pair(NamedTuple):
-    before: RunRecord
-    after: RunRecord
-
-
-def _task_score(pairs: Iterable[_Pair]) -> TaskScore:
-    return TaskScore.of([(before.verdict, after.verdict) for before, after in pairs])
-
-
-def _outage_runs(by_task: Mapping[str, Sequence[_Pair]], made: Provenance) -> set[str]:
-    """Where the order of the runs is not known, both that it could have been are tried."""
-    tasks = list(by_task.values())
-    if made.stopping:
-        tasks = [tasks[position] for position in shuffled_positions(list(by_task), made.stopping.seed)]
-    in_rounds = list(filter(None, chain.from_iterable(zip_longest(*tasks))))
-
-    def struck(pairs: Sequence[_Pair]) -> set[str]:
-        errors = [place for place, pair in enumerate(pairs) if pair.after.verdict is Verdict.ERROR]
-        return {pairs[place].after.run_id for place in outage(errors, len(pairs))}
-
-    return max(map(struck, [in_rounds] if made.in_rounds else [list(chain(*tasks)), in_rounds]), key=len)
-
-
-def _scores_of(pairs: Iterable[_Pair]) -> list[tuple[float, float]]:
-    return [
-        (before.public_metrics[SCORE], after.public_metrics[SCORE])
-        for before, after in pairs
-        if SCORE in before.public_metrics
-        and SCORE in after.public_metrics
-        and not (before.error_code or after.error_code)
-    ]
-
-
-def _evidence(by_task: Mapping[str, Sequence[_Pair]], before: Summary, after: Summary) -> Evidence:
-    made = after.report.provenance
-    units = evidence_units(list(by_task), (*before.report.provenance.groups, *made.groups))
-    lasting = scores = list(map(_task_score, by_task.values()))
-    if after.totals.error_runs and (struck := _outage_runs(by_task, made)):
-        lasting = [
-            _task_score(each for each in own if each.after.run_id not in struck) for own in by_task.values()
-        ]
-    says_more = (
-        before.score
-        and after.score
-        and any(
-            run.public_metrics.get(SCORE) not in (None, run.verdict is Verdict.PASS)
-            for run in chain(before.report.runs, after.report.runs)
-        )
-    )
-    changes = [[new - old for old, new in _scores_of(own)] for own in by_task.values()] if says_more else []
-    return Evidence(scores, units, lasting, changes, made.in_rounds)
-
-
 def _decided_by(
     rule: DuelRule, evidence: Evidence, allowed: Levels, in_full: Significance | None
 ) -> Significance:
     """A task is tested by itself only once all its runs are made, so running doubtful ones on adds no false alarm."""
     layout, clear = rule.layout, clear_lead(rule.layout.pairs)
     gain = rule.gain_at_ending if rule.ending is Ending.CLEAR_GAIN else 0
-    answers, errors, score, gained = (p_value_of_a_lead(z, clear) for z in (*rule.losses, gain))
+    answers, errors, score, gained = (p_value_of_a_lead(z, clear) for z in (*losses(rule.counts), gain))
     if in_full:
         return evolve(
             in_full,
@@ -214,12 +158,11 @@ def pass_rate_change(
 
 
 def _score_change(
-    by_task: Iterable[Sequence[_Pair]], evidence: Evidence, found: Significance
+    by_task: Iterable[Sequence[Pair]], evidence: Evidence, found: Significance
 ) -> Change | None:
     """Scores that only repeat the verdicts have the verdicts' tests."""
-    tasks = [
-        (sum(old for old, _ in own), sum(new for _, new in own), len(own)) for own in map(_scores_of, by_task)
-    ]
+    scored = [[scores for pair in own if (scores := pair.scores)] for own in by_task]
+    tasks = [(sum(old for old, _ in own), sum(new for _, new in own), len(own)) for own in scored]
     tests = (
         (found.lower_score, found.higher_score)
         if evidence.score_changes
@@ -228,25 +171,26 @@ def _score_change(
     return _change(tasks, evidence.units, *tests)
 
 
-def _by_tag(evidence: Evidence, positions: Mapping[str, Sequence[int]], level: float) -> Mapping[str, Change]:
+def _by_tag(tally: Tally, positions: Mapping[str, Sequence[int]], level: float) -> Mapping[str, Change]:
     """The level is divided among the tags, so that looking at many does not find one by chance."""
     changes = {}
-    for tag, own in positions.items():
-        scores, units = [evidence.scores[each] for each in own], [evidence.units[each] for each in own]
-        loss = PValue.of(passes_test(each.answered for each in scores), -1, level / len(positions))
-        changes[tag] = pass_rate_change(
-            scores, units, loss, max(gain_tests(scores, units, level / len(positions)))
-        )
+    for tag, tasks in positions.items():
+        own, own_level = tally.of_tasks(tasks), level / len(positions)
+        loss = PValue.of(own.test(answered_passes), -1, own_level)
+        gain = max(gain_tests(own.scores, own.units, own_level))
+        changes[tag] = pass_rate_change(own.scores, own.units, loss, gain)
     return FrozenDict({tag: change for tag, change in changes.items() if change})
 
 
-def _due_to_errors(found: Significance, evidence: Evidence, dropped: bool, level: float) -> bool:
-    scores = evidence.scores
+def _due_to_errors(
+    found: Significance, evidence: Evidence, as_run: Sequence[TaskScore], dropped: bool, level: float
+) -> bool:
+    """`as_run` counts every error, the agents' own too."""
     if found.decision is Decision.REGRESSED:
-        blamed = scores if dropped else [scores[each] for each in found.broken]
+        blamed = as_run if dropped else [as_run[each] for each in found.broken]
         mostly = blamed and sum(2 * each.difference_from_errors - each.difference for each in blamed) <= 0
         return bool(mostly) or found.more_errors.is_significant
-    is_outage = scores is not evidence.lasting and passes_test(scores).towards(-1) < level
+    is_outage = evidence.tally is not evidence.lasting and evidence.tally.test(passes).towards(-1) < level
     return found.decision is Decision.INCONCLUSIVE and (found.gain_needs_errors or is_outage)
 
 
@@ -271,17 +215,20 @@ def assessment_of(
     before, after, comparison = summary_of(baseline), summary_of(candidate), pair_runs(baseline, candidate)
     by_id = {run.run_id: run for run in candidate.runs}
     partners = [by_id[run.run_id] for run in baseline.runs]
-    by_task: dict[str, list[_Pair]] = defaultdict(list)
     rows: dict[str, list[RunComparison]] = defaultdict(list)
-    for pair, row in zip(
-        starmap(_Pair, zip(baseline.runs, partners, strict=True)), comparison.runs, strict=True
-    ):
-        by_task[row.task_id].append(pair)
+    for row in comparison.runs:
         rows[row.task_id].append(row)
-    ids, evidence = list(by_task), _evidence(by_task, before, after)
-    scores, units = evidence.scores, evidence.units
+    unexplained = unexplained_bursts(baseline, candidate)
+    by_task = pairs_by_task(baseline, candidate, unexplained)
+    ids, evidence = list(by_task), evidence_of(by_task, before, after)
+    as_run = scores = evidence.scores
+    units = evidence.units
+    if before.totals.error_runs or after.totals.error_runs:
+        as_run = [
+            TaskScore.of((row.baseline_verdict, row.candidate_verdict) for row in rows[task]) for task in ids
+        ]
 
-    rule = replayed([baseline, candidate], duel_rule)
+    rule = replayed_duel([baseline, candidate])
     is_early = bool(baseline.provenance.skipped_runs or candidate.provenance.skipped_runs)
     if rule:
         looks = Looks.LAST_OF_A_DUEL if rule.layout.pairs >= _FEWEST_PAIRS_TO_STOP else Looks.ONE
@@ -306,7 +253,7 @@ def assessment_of(
         possible_drop = min(possible_drop, max(margin, -cautious.value))
         delta = evolve(delta, low=max(delta.low, -possible_drop))
     tags = tasks_by(by, ids, candidate.provenance, baseline.provenance)
-    unit_of = dict(zip(ids, units, strict=True))
+    unit_of, in_bursts = dict(zip(ids, units, strict=True)), {run.task_id for run in unexplained}
     return Assessment(
         decision=found.decision,
         delta=delta,
@@ -314,24 +261,32 @@ def assessment_of(
         p_value_error=(found.gain if total.difference > 0 else loss).error,
         broken_tasks=tuple(ids[each] for each in found.broken),
         fixed_tasks=tuple(ids[each] for each in found.fixed),
+        unanswered_tasks=tuple(
+            task
+            for task, score in zip(ids, scores, strict=True)
+            if task in in_bursts and score.baseline_passes
+        ),
         dropped_overall=dropped,
         answered=answered,
         score=_score_change(by_task.values(), evidence, found) if before.score and after.score else None,
         errors_rose=found.more_errors.is_significant,
-        due_to_errors=_due_to_errors(found, evidence, dropped, allowed.answers),
+        due_to_errors=_due_to_errors(found, evidence, as_run, dropped, allowed.answers),
         possible_drop=possible_drop,
-        too_small=found.decision is Decision.INCONCLUSIVE and not can_regress(scores, allowed),
+        too_small=found.decision is Decision.INCONCLUSIVE and not can_regress(evidence.tally, allowed),
         planned_rounds=rule and rule.layout.rounds,
         ending=rule.ending if rule and is_early else None,
         ruled_out_drop=margin,
         saved_runs=saved_runs([baseline, candidate]),
         by_tag=_by_tag(
-            evidence, tags, levels_for(evidence, Looks.AFTER_AN_EARLY_STOP).gain if is_early else allowed.gain
+            evidence.tally,
+            tags,
+            levels_for(evidence, Looks.AFTER_AN_EARLY_STOP).gain if is_early else allowed.gain,
         ),
         duration_ms=duration_delta(baseline.runs, partners, unit_of),
         metrics=metric_deltas(baseline.runs, partners, unit_of, before.metrics, after.metrics),
         tasks=tuple(
-            TaskChange(task, score, tuple(rows[task])) for task, score in zip(ids, scores, strict=True)
+            TaskChange(task, score, tested, tuple(rows[task]))
+            for task, score, tested in zip(ids, as_run, scores, strict=True)
         ),
         baseline=before,
         candidate=after,

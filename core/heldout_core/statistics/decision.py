@@ -2,16 +2,20 @@
 
 - A loss is a claim about this suite, so every run is evidence, within its task. A gain is a claim about work like
   this suite, so the task or its group is the unit.
-- The main test of a loss takes the pairs of runs in which both sides answered, so no error can hide one. A gain must
-  show both there and over all runs.
+- The tasks of a group may share their luck within one repetition, so there they are one piece of evidence of a loss.
+- An agent's own error is a run that it did not pass. Here an error is only one that is set aside (`set_aside.py`),
+  and a pair of runs is answered when it has none.
+- The main test of a loss takes the answered pairs, so no error can hide one. A gain must show both there and over
+  all runs.
 - Further tests look for passes lost to errors, more errors, one broken task, and a lower score. A burst of errors
-  is left out of them as an outage.
+  is left out of them.
+- A broken task is a regression unless there is a significant gain. It is named either way.
 - All tests of a loss share one 5% chance of a false alarm. Which of them apply is decided from the layout and from
   both sides together, never from which side did better, so sharing it out that way keeps the bound.
 """
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
@@ -33,9 +37,6 @@ _MAIN_LEVEL_ALONE = 0.032
 # What a duel's early looks add to the chance that the main test fires, counted on a fair walk.
 _COST_OF_LOOKING = 0.0125
 _SHARE_AFTER_AN_EARLY_STOP = 0.1
-_PARTS = 8  # of an evaluation, in the order of its runs; an outage lies within two of them
-OUTAGE_SHARE = 0.1
-_LEAST_PAIRS_WITH_AN_OUTAGE = 20
 
 
 class Decision(StrEnum):
@@ -87,8 +88,8 @@ class TaskScore:
 
 
 def _counted_in(before: Verdict, after: Verdict) -> list[int]:
-    passes, errors = ([before is each, after is each] for each in (Verdict.PASS, Verdict.ERROR))
-    fields = (True, *passes, passes[0] and errors[1], passes[1] and errors[0], *errors, any(errors))
+    passed, errors = ([before is each, after is each] for each in (Verdict.PASS, Verdict.ERROR))
+    fields = (True, *passed, passed[0] and errors[1], passed[1] and errors[0], *errors, any(errors))
     return [index for index, holds in enumerate(fields) if holds]
 
 
@@ -98,14 +99,6 @@ _COUNTED_IN = {(before, after): _counted_in(before, after) for before in Verdict
 def added(scores: Iterable[TaskScore]) -> TaskScore:
     rows = [[count * each for each in astuple(score)] for score, count in Counter(scores).items()]
     return TaskScore(*map(sum, zip(*rows, strict=True)))
-
-
-def outage(errors: Sequence[int], pairs: int) -> list[int]:
-    """Which of a candidate's errors may be one outage. Each is given by its place in the order of the runs."""
-    if pairs < _LEAST_PAIRS_WITH_AN_OUTAGE:
-        return []
-    worst = {part for part, _ in Counter(place * _PARTS // pairs for place in errors).most_common(2)}
-    return [place for place in errors if place * _PARTS // pairs in worst][: int(pairs * OUTAGE_SHARE)]
 
 
 class Looks(Enum):
@@ -125,9 +118,16 @@ class Levels(NamedTuple):
     score: float
 
 
+def task_can_break(tasks: int, rounds: int, baseline_passes: int, candidate_passes: int) -> bool:
+    """Whether such a fall in one task could be significant by itself."""
+    return (
+        fisher_tail(rounds, candidate_passes, rounds, baseline_passes) < (FALSE_ALARMS - _MAIN_LEVEL) / tasks
+    )
+
+
 def one_task_can_break(tasks: int, rounds: int) -> bool:
     """Whether a task that falls from all passes to none could be significant by itself."""
-    return fisher_tail(rounds, 0, rounds, rounds) < (FALSE_ALARMS - _MAIN_LEVEL) / tasks
+    return task_can_break(tasks, rounds, rounds, 0)
 
 
 def levels(looks: Looks, *, single_tasks: bool, errors: bool, scores: bool) -> Levels:
@@ -140,16 +140,73 @@ def levels(looks: Looks, *, single_tasks: bool, errors: bool, scores: bool) -> L
     )
 
 
-class Evidence(NamedTuple):
+def _summed_by_round(changes: Iterable[Iterable[float]], units: Iterable[int]) -> list[float]:
+    """The change in each repetition of each unit, from the change in each pair of each task."""
+    sums: dict[tuple[int, int], float] = defaultdict(float)
+    for own, unit in zip(changes, units, strict=True):
+        for repetition, change in enumerate(own):
+            sums[unit, repetition] += change
+    return list(sums.values())
+
+
+# What a test counts: the pairs that it takes, and how many of the baseline's and the candidate's runs are hits.
+_Counted = Callable[[TaskScore], tuple[int, int, int]]
+
+
+def passes(score: TaskScore) -> tuple[int, int, int]:
+    return score.pairs, score.baseline_passes, score.candidate_passes
+
+
+def answered_passes(score: TaskScore) -> tuple[int, int, int]:
+    return passes(score.answered)
+
+
+def _errors(score: TaskScore) -> tuple[int, int, int]:
+    return score.pairs, score.baseline_errors, score.candidate_errors
+
+
+def _all_answers_lost(score: TaskScore) -> tuple[int, int, int]:
+    return score.answered.pairs, score.answered.baseline_passes, 0
+
+
+class Tally(NamedTuple):
     """All is by task. `units` gives tasks that are not independent the same number."""
 
     scores: Sequence[TaskScore]
     units: Sequence[int]
-    lasting: Sequence[TaskScore]  # without the pairs in an outage of the candidate
-    # The change in a judge's score in each pair. It is empty where scores say no more than verdicts.
+    # The counts of each pair by itself. They are needed, and given, only where there are groups.
+    by_pair: Sequence[Sequence[TaskScore]] = ()
+
+    def of_tasks(self, positions: Sequence[int]) -> "Tally":
+        return Tally(
+            [self.scores[each] for each in positions],
+            [self.units[each] for each in positions],
+            [self.by_pair[each] for each in positions] if self.by_pair else (),
+        )
+
+    def test(self, counted: _Counted) -> Tail:
+        """Whether the sides differ on this suite in what is counted."""
+        if not self.by_pair:
+            return within_tasks(map(counted, self.scores))
+        changes = ([after - before for _, before, after in map(counted, own)] for own in self.by_pair)
+        return sign_flip(map(int, _summed_by_round(changes, self.units)))
+
+
+class Evidence(NamedTuple):
+    tally: Tally
+    lasting: Tally  # without the pairs in a burst of the candidate's errors
+    # By task, the change in a judge's score in each pair. It is empty where scores say no more than verdicts.
     score_changes: Sequence[Sequence[float]] = ()
     # No short outage can have struck all the runs of one task, so its errors may count against it.
     in_rounds: bool = False
+
+    @property
+    def scores(self) -> Sequence[TaskScore]:
+        return self.tally.scores
+
+    @property
+    def units(self) -> Sequence[int]:
+        return self.tally.units
 
 
 class PValue(NamedTuple):
@@ -192,15 +249,11 @@ class Significance:
     @property
     def decision(self) -> Decision:
         losses = (self.lost_answers, self.lost_passes, self.more_errors, self.lower_score)
-        if self.broken or min(losses).is_significant:
+        if min(losses).is_significant:
             return Decision.REGRESSED
-        return (
-            Decision.IMPROVED if min(self.gain, self.higher_score).is_significant else Decision.INCONCLUSIVE
-        )
-
-
-def passes_test(scores: Iterable[TaskScore]) -> Tail:
-    return within_tasks((each.pairs, each.baseline_passes, each.candidate_passes) for each in scores)
+        if min(self.gain, self.higher_score).is_significant:
+            return Decision.IMPROVED
+        return Decision.REGRESSED if self.broken else Decision.INCONCLUSIVE
 
 
 def summed_by_unit(amounts: Iterable[float], units: Iterable[int]) -> list[float]:
@@ -253,15 +306,14 @@ def decide(evidence: Evidence, allowed: Levels) -> Significance:
     scores, lasting, changes = evidence.scores, evidence.lasting, evidence.score_changes
     net = sum(each.difference for each in scores)
     gains = gain_tests(scores, evidence.units, allowed.gain)
-    found = {"lost_answers": PValue.of(passes_test(each.answered for each in scores), -1, allowed.answers)}
+    found = {"lost_answers": PValue.of(evidence.tally.test(answered_passes), -1, allowed.answers)}
     if allowed.passes and net < 0:
-        found["lost_passes"] = PValue.of(passes_test(lasting), -1, allowed.passes)
+        found["lost_passes"] = PValue.of(lasting.test(passes), -1, allowed.passes)
     if allowed.errors and net <= 0:  # errors in the place of wrong answers do not outweigh more passes
-        errors = within_tasks((each.pairs, each.baseline_errors, each.candidate_errors) for each in lasting)
-        found["more_errors"] = PValue.of(errors, 1, allowed.errors)
+        found["more_errors"] = PValue.of(lasting.test(_errors), 1, allowed.errors)
     if allowed.score and (by_task := list(map(sum, changes))) and sum(by_task) < 0:
         found["lower_score"] = PValue.of(
-            sign_flip_of_amounts(each for own in changes for each in own), -1, allowed.score
+            sign_flip_of_amounts(_summed_by_round(changes, evidence.units)), -1, allowed.score
         )
     elif allowed.score and sum(by_task) > 0 and net >= 0:
         found["higher_score"] = PValue.of(
@@ -276,7 +328,6 @@ def decide(evidence: Evidence, allowed: Levels) -> Significance:
     )
 
 
-def can_regress(scores: Sequence[TaskScore], allowed: Levels) -> bool:
+def can_regress(tally: Tally, allowed: Levels) -> bool:
     """Whether a candidate that answered as often, and never rightly, would be `regressed`."""
-    collapsed = (TaskScore(each.pairs, each.baseline_passes) for each in (score.answered for score in scores))
-    return passes_test(collapsed).towards(-1) < allowed.answers
+    return tally.test(_all_answers_lost).towards(-1) < allowed.answers

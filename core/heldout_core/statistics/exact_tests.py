@@ -27,7 +27,7 @@ _STEPS_OF_AN_AMOUNT = 16
 _ROUNDING = 1e-9  # relative; a million roundings of 1e-16 each stay well within it
 
 
-def _log_choose(count: int, chosen: int) -> float:
+def log_choose(count: int, chosen: int) -> float:
     return lgamma(count + 1) - lgamma(chosen + 1) - lgamma(count - chosen + 1)
 
 
@@ -38,9 +38,9 @@ def normal_tail(z: float) -> float:
 @lru_cache(maxsize=4096)
 def _log_chances(runs: int, passes: int) -> tuple[float, ...]:
     """For each share of the passes that one of two equal sides could have, from the least."""
-    splits = _log_choose(2 * runs, passes)
+    splits = log_choose(2 * runs, passes)
     return tuple(
-        _log_choose(runs, share) + _log_choose(runs, passes - share) - splits
+        log_choose(runs, share) + log_choose(runs, passes - share) - splits
         for share in range(max(0, passes - runs), min(runs, passes) + 1)
     )
 
@@ -49,9 +49,9 @@ def _log_chances(runs: int, passes: int) -> tuple[float, ...]:
 def fisher_tail(runs: int, passes: int, other_runs: int, other_passes: int) -> float:
     """The chance that the first of two equal agents gets so few of the passes that both got."""
     both = passes + other_passes
-    splits = _log_choose(runs + other_runs, both)
+    splits = log_choose(runs + other_runs, both)
     return sum(
-        exp(_log_choose(runs, share) + _log_choose(other_runs, both - share) - splits)
+        exp(log_choose(runs, share) + log_choose(other_runs, both - share) - splits)
         for share in range(max(0, both - other_runs), passes + 1)
     )
 

@@ -15,7 +15,9 @@ from heldout_core.reports.shared_tasks import aligned, checked_reports
 from heldout_core.statistics.assessment import Assessment, Change, assessment_of, pass_rate_change, saved_runs
 from heldout_core.statistics.decision import NO_EVIDENCE, Looks, PValue, TaskScore, gain_tests, levels
 from heldout_core.statistics.intervals import evidence_units
-from heldout_core.statistics.stopping import RaceRule, p_value_of_a_lead, race_rule, replayed
+from heldout_core.statistics.replay import replayed_race
+from heldout_core.statistics.set_aside import outage, tested_verdicts
+from heldout_core.statistics.stopping import RaceRule, p_value_of_a_lead
 from heldout_core.statistics.summary import Summary, summary_of
 
 # The looks of a race, and picking its best, leave this much of the level for its last test.
@@ -91,15 +93,17 @@ def _cost(summary: Summary) -> float | None:
     return summary.metrics[COST].mean if COST in summary.metrics else None
 
 
+def _verdicts_by_task(summary: Summary) -> dict[str, tuple[Verdict, ...]]:
+    tested = tested_verdicts(summary.report, outage(summary.report))
+    return {task.task_id: tuple(tested[run.run_id] for run in task.runs) for task in summary.tasks}
+
+
 class _Field:
     """The verdicts of all sides, by task, so that any two can be paired."""
 
     def __init__(self, reports: Mapping[str, EvaluationReport]) -> None:
         self.summaries = {name: summary_of(report) for name, report in reports.items()}
-        self._verdicts = {
-            name: {task.task_id: tuple(run.verdict for run in task.runs) for task in summary.tasks}
-            for name, summary in self.summaries.items()
-        }
+        self._verdicts = {name: _verdicts_by_task(summary) for name, summary in self.summaries.items()}
         self._ids = list({task: None for own in self._verdicts.values() for task in own})
         self._units = evidence_units(
             self._ids, {group for each in reports.values() for group in each.provenance.groups}
@@ -180,7 +184,7 @@ def ranking_of(
     """Rank reports that are each known to be valid."""
     names = sorted(reports, key=lambda name: reports[name].provenance.side)
     out_early: set[str] = set()  # too few runs to test, but too far behind to call tied
-    if rule := replayed([reports[name] for name in names], race_rule):
+    if rule := replayed_race([reports[name] for name in names]):
         order, leads = _race_outcome(field := _Field(reports), names, rule)
         out_early = {
             names[each] for each in rule.dropped if 2 * len(reports[names[each]].runs) < rule.layout.pairs

@@ -8,7 +8,7 @@ from attrs import field, frozen
 from heldout_core.display import Displayed
 from heldout_core.errors import ErrorCode, Refusal, returns_result, suggestion
 from heldout_core.messages import Verdict
-from heldout_core.metrics import SCORE, FrozenDict
+from heldout_core.metrics import NO_ANSWER, SCORE, FrozenDict
 from heldout_core.reports.records import (
     PLAIN_TAGS,
     EvaluationReport,
@@ -22,6 +22,7 @@ from heldout_core.reports.records import (
 )
 from heldout_core.statistics.amounts import Durations, MetricSummary, summarize_durations, summarize_metrics
 from heldout_core.statistics.intervals import Interval, by_unit, evidence_units, mean_interval, rate_interval
+from heldout_core.statistics.set_aside import tested_score
 from heldout_core.suites.identity import tasks_by_tag
 from heldout_core.suites.task import Task
 
@@ -56,7 +57,8 @@ class Summary(Displayed):
     candidate_id: str
     pass_rate: Interval
     repetitions: int
-    score: Interval | None = field(repr=False)  # the mean of a judge's scores, over the runs that have one
+    # The mean of a judge's scores, over the runs that have one. An agent's own error scores 0.
+    score: Interval | None = field(repr=False)
     by_tag: Mapping[str, TagSummary] = field(repr=False)
     pass_at_k: Mapping[int, float] = field(repr=False)
     pass_hat_k: Mapping[int, float] = field(repr=False)
@@ -65,6 +67,7 @@ class Summary(Displayed):
     independent_tasks: int = field(repr=False)
     flaky_tasks: tuple[str, ...] = field(repr=False)
     errors_by_code: Mapping[str, int] = field(repr=False)
+    unreadable_runs: int = field(repr=False)  # that failed because no answer could be read in the reply
     duration_ms: Durations = field(repr=False)
     metrics: Mapping[str, MetricSummary] = field(repr=False)
     report: EvaluationReport = field(repr=False)
@@ -141,14 +144,17 @@ def check_tag(by: str | None, tasks: Sequence[Task]) -> None:
 
 def _score(tasks: Sequence[TaskSummary], units: Sequence[int]) -> Interval | None:
     """An agent may report a metric of this name on a scale of its own, which is then not a judge's score."""
-    scores = [
-        [run.public_metrics[SCORE] for run in task.runs if SCORE in run.public_metrics] for task in tasks
-    ]
-    if not any(scores) or not all(0 <= each <= 1 for own in scores for each in own):
+    scores = [[score for run in task.runs if (score := tested_score(run)) is not None] for task in tasks]
+    is_judged = any(SCORE in run.public_metrics for task in tasks for run in task.runs if not run.error_code)
+    if not is_judged or not all(0 <= each <= 1 for own in scores for each in own):
         return None
     return mean_interval(
         [each for each in by_unit(((sum(own), len(own)) for own in scores), units) if each[1]]
     )
+
+
+def _is_unreadable(run: RunRecord) -> bool:
+    return run.verdict is Verdict.FAIL and bool(run.public_metrics.get(NO_ANSWER))
 
 
 def summary_of(report: EvaluationReport, by: str | None = None) -> Summary:
@@ -174,6 +180,7 @@ def summary_of(report: EvaluationReport, by: str | None = None) -> Summary:
         tasks=tasks,
         flaky_tasks=tuple(task.task_id for task in tasks if task.flaky),
         errors_by_code=FrozenDict(codes.most_common()),
+        unreadable_runs=sum(map(_is_unreadable, report.runs)) if NO_ANSWER in metrics else 0,
         duration_ms=summarize_durations(report.runs),
         metrics=metrics,
         score=_score(tasks, units) if SCORE in metrics else None,

@@ -1,7 +1,7 @@
 """The asyncio shell's entry points."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Literal, Unpack
 
@@ -46,12 +46,14 @@ async def run_duel(
     early_stop: bool = True,
     gate: bool = False,
     max_drop: float | None = None,
-    fail_on: Literal["regressed", "any"] = "regressed",
+    max_rise: Mapping[str, float | str] | None = None,
+    max_fall: Mapping[str, float | str] | None = None,
+    fail_on: Literal["regressed", "broken", "any"] = "regressed",
     seed: int = 0,
     **options: Unpack[AsyncOptions],
 ) -> Duel:
     """`heldout.run_duel`, where factories, runtimes, judges and hooks may each be plain or async."""
-    thresholds = ComparisonGate(fail_on, max_drop)
+    thresholds = ComparisonGate(fail_on, max_drop, max_rise=max_rise, max_fall=max_fall)
     lineup, settings = await asyncio.to_thread(
         duel_lineup, baseline, candidate, options, thresholds, early_stop=early_stop, gate=gate, seed=seed
     )

@@ -24,7 +24,9 @@ from heldout_core.metrics import COST, JUDGE_COST
 from heldout_core.rendering.formats import Format
 from heldout_core.reports.records import EvaluationReport
 from heldout_core.reports.results_folder import MANIFEST, SIDES
+from heldout_core.statistics.assessment import Assessment
 from heldout_core.statistics.decision import Decision
+from heldout_core.statistics.gates import ComparisonGate, FailOn
 from heldout_core.statistics.ranking import race_of
 from heldout_core.statistics.summary import check_tag
 
@@ -45,6 +47,13 @@ def _is_results(reference: str) -> bool:
 
 def _spent(report: EvaluationReport) -> float:
     return sum(run.public_metrics.get(name, 0) for run in report.runs for name in (COST, JUDGE_COST))
+
+
+def _needs_confirming(found: Assessment, gate: ComparisonGate) -> bool:
+    """Whether the gate fails for something that a lucky stored baseline could have caused."""
+    return found.decision is Decision.REGRESSED or (
+        gate.fail_on is FailOn.BROKEN and bool(found.broken_tasks)
+    )
 
 
 def duel(
@@ -87,7 +96,7 @@ def duel(
         lineup_for = partial(duel_lineup, thresholds=rules, early_stop=early_stop, gate=gate, seed=suite.seed)
         lineup, settings = lineup_for(baseline if is_stored else live[0], new, options)
         reports, notes, _ = evaluate(lineup, tasks, settings, console, runs.cluster)
-        if confirm_with and assess(*reports).decision is Decision.REGRESSED:
+        if confirm_with and _needs_confirming(assess(*reports), rules):
             print(
                 "It regressed from the stored runs; running the baseline afresh to confirm that.",
                 file=console,

@@ -73,7 +73,10 @@ class RunGateOptions:
 class ComparisonGateOptions:
     fail_on: Annotated[
         FailOn,
-        _gates("--fail-on", "A significant regression, or any regressed run (for deterministic agents)."),
+        _gates(
+            "--fail-on",
+            "A significant regression; also a broken task beside a gain; or any regressed run.",
+        ),
     ] = FailOn.REGRESSED
     max_drop: Annotated[
         float | None,

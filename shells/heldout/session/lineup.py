@@ -15,6 +15,7 @@ from heldout_core.digests import digest
 from heldout_core.errors import Refusal, checked_option, invalid_options, unwrap
 from heldout_core.lifecycle.settings import Settings, read_settings
 from heldout_core.limits import MOST_CANDIDATES
+from heldout_core.metrics import FrozenDict
 from heldout_core.reports.records import EvaluationReport, Goal, Stopping, checked_report, runs_by_task
 from heldout_core.reports.results_folder import SIDES
 from heldout_core.reports.serialization import report_text
@@ -77,6 +78,12 @@ def _ids(candidates: Sequence[object]) -> tuple[str, ...]:
     return tuple(checked_candidate(each).id for each in candidates)
 
 
+def _as_text(limits: Mapping[str, float | str]) -> Mapping[str, str]:
+    return FrozenDict(
+        {name: limit if isinstance(limit, str) else str(float(limit)) for name, limit in limits.items()}
+    )
+
+
 def duel_lineup(
     baseline: object,
     candidate: object,
@@ -98,7 +105,14 @@ def duel_lineup(
         options = {"repetitions": min(map(len, runs_by_task(stored.runs).values())), **options}
     goal = Goal.EVERY_LOSS if thresholds.fail_on is FailOn.ANY else Goal.REGRESSION if gate else Goal.CHANGE
     seed, ids = checked_option("seed:", values.integer, seed), _ids([baseline, candidate])
-    stopping = Stopping(goal=goal, seed=seed, max_drop=thresholds.max_drop, candidate_ids=ids)
+    stopping = Stopping(
+        goal=goal,
+        seed=seed,
+        max_drop=thresholds.max_drop,
+        max_rise=_as_text(thresholds.max_rise),
+        max_fall=_as_text(thresholds.max_fall),
+        candidate_ids=ids,
+    )
     lineup = Lineup(
         [baseline, candidate],
         SIDES,

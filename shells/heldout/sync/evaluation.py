@@ -1,6 +1,6 @@
 """The sync shell's entry points."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Literal, Unpack
 
@@ -48,7 +48,9 @@ def run_duel(
     early_stop: bool = True,
     gate: bool = False,
     max_drop: float | None = None,
-    fail_on: Literal["regressed", "any"] = "regressed",
+    max_rise: Mapping[str, float | str] | None = None,
+    max_fall: Mapping[str, float | str] | None = None,
+    fail_on: Literal["regressed", "broken", "any"] = "regressed",
     seed: int = 0,
     **options: Unpack[Options],
 ) -> Duel:
@@ -59,10 +61,11 @@ def run_duel(
     Stopping:
         early_stop: False makes every run, in the suite's order.
         gate: ask only whether the candidate regressed, and do not wait for a gain.
-        max_drop, fail_on: those of the `ComparisonGate` that you will check, which the duel then settles.
+        max_drop, max_rise, max_fall, fail_on: those of the `ComparisonGate` that you will check, which the duel
+            then settles.
         seed: for the order of the tasks.
     """
-    thresholds = ComparisonGate(fail_on, max_drop)
+    thresholds = ComparisonGate(fail_on, max_drop, max_rise=max_rise, max_fall=max_fall)
     lineup, settings = duel_lineup(
         baseline, candidate, options, thresholds, early_stop=early_stop, gate=gate, seed=seed
     )

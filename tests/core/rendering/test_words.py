@@ -120,7 +120,7 @@ def test_a_gate_says_why(result, words):
 
 
 def test_rounding_never_claims_all_or_none():
-    assert [percent(each) for each in (0, 0.0001, 0.9999, 1)] == ["0.0%", "0.1%", "99.9%", "100.0%"]
+    assert [percent(each) for each in (0, 0.0001, 0.9999, 1)] == ["0.0%", "0.01%", "99.99%", "100.0%"]
 
 
 def test_records_are_short_at_a_prompt_and_tables_in_a_notebook():

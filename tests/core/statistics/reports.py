@@ -1,4 +1,7 @@
-"""Reports written as one string a task: `p` is a pass, `f` a fail and `e` an error."""
+"""Reports written as one string a task: `p` is a pass, `f` a fail and `e` a provider's error.
+
+An `x` is a crash of the agent itself.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -11,7 +14,8 @@ from heldout_core.reports.records import Provenance
 from heldout_core.statistics.assessment import Assessment, assess
 from heldout_core.statistics.summary import Summary, summarize
 
-VERDICTS = {"p": Verdict.PASS, "f": Verdict.FAIL, "e": Verdict.ERROR}
+VERDICTS = {"p": Verdict.PASS, "f": Verdict.FAIL, "e": Verdict.ERROR, "x": Verdict.ERROR}
+ERROR_CODES = {"e": "MODEL_FAILED", "x": "AGENT_EXCEPTION"}
 seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 
 
@@ -22,18 +26,18 @@ def report_of(
     duration: Callable[[int], float] = lambda position: 0,
     **provenance: object,
 ) -> EvaluationReport:
-    rows = [(f"t{task}", VERDICTS[letter]) for task, letters in enumerate(tasks) for letter in letters]
+    rows = [(f"t{task}", letter) for task, letters in enumerate(tasks) for letter in letters]
     runs = [
         RunRecord(
             task_id,
             f"run-{position + 1:06d}",
             name,
-            verdict,
+            VERDICTS[letter],
             metrics(position),
             duration(position),
-            "MODEL_FAILED" if verdict is Verdict.ERROR else None,
+            ERROR_CODES.get(letter),
         )
-        for position, (task_id, verdict) in enumerate(rows)
+        for position, (task_id, letter) in enumerate(rows)
     ]
     return evolve(aggregate_runs(name, runs).unwrap(), provenance=Provenance(**provenance))
 
@@ -62,7 +66,7 @@ def report_pairs(draw: st.DrawFn) -> tuple[EvaluationReport, EvaluationReport]:
     metrics = st.dictionaries(st.sampled_from(["costUsd", "a_b_"]), amounts)
 
     def side(name: str) -> EvaluationReport:
-        tasks = [draw(st.text("pfe", min_size=size, max_size=size)) for size in sizes]
+        tasks = [draw(st.text("pfex", min_size=size, max_size=size)) for size in sizes]
         return report_of(tasks, name, lambda _: draw(metrics), lambda _: abs(draw(amounts)))
 
     return side("old"), side("new")

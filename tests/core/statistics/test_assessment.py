@@ -42,12 +42,6 @@ def test_a_broken_task_is_caught_when_the_average_hides_it():
     assert (found.broken_tasks, found.fixed_tasks) == (("t0",), ("t1",))
 
 
-def test_a_broken_task_outweighs_an_overall_gain():
-    found = assessed(["p" * 8] + ["f" * 8] * 30, ["f" * 8] + ["p" * 8] * 30)
-    assert found.p_value < 1e-6
-    assert found.decision == "regressed"
-
-
 @pytest.mark.parametrize(("tasks", "broken"), [(6, ("t0",)), (7, ())])
 def test_single_tasks_are_corrected_for_their_number(tasks, broken):
     """Five of five falling to none has a two-sided p of 1/126, between 0.05/7 and 0.05/6."""

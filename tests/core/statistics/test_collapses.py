@@ -38,7 +38,7 @@ def test_a_net_gain_passes_where_no_test_is_possible():
 
 LAYOUTS = st.integers(1, 4).flatmap(
     lambda runs: st.lists(
-        st.tuples(*[st.text("ppfe", min_size=runs, max_size=runs)] * 2), min_size=1, max_size=40
+        st.tuples(*[st.text("pppfex", min_size=runs, max_size=runs)] * 2), min_size=1, max_size=40
     )
 )
 

@@ -27,11 +27,14 @@ from heldout_core.statistics.ranking import race_of
 from heldout_core.statistics.stopping import clear_lead, shuffled_positions
 from heldout_core.suites.identity import dependent_tasks
 from tests.core.lifecycle.machine import TASK
-from tests.core.statistics.reports import VERDICTS
+from tests.core.statistics.reports import ERROR_CODES, VERDICTS
 
 
-def played(agents, tasks=50, rounds=8, concurrency=1, groups=(), **stopping):
-    """An agent gives a letter for a task's position and a repetition. Runs end in a random order."""
+def played(agents, tasks=50, rounds=8, concurrency=1, groups=(), seconds=lambda *_: 0, **stopping):
+    """An agent gives a letter for a task's position and a repetition, and `seconds` a time for a side and a position.
+
+    Runs end in a random order.
+    """
     suite = [
         evolve(TASK, id=f"t{n}", prompt=f"{n}", group=groups[n] if groups else None) for n in range(tasks)
     ]
@@ -56,20 +59,19 @@ def played(agents, tasks=50, rounds=8, concurrency=1, groups=(), **stopping):
             continue
         side, planned = under_way.pop(random.randrange(len(under_way)))
         letter = agents[side](planned.position, planned.repetition)
-        run = RunRecord(
-            planned.task.id, planned.run_id, ids[side], VERDICTS[letter], {}, 0, "X" * (letter == "e") or None
-        )
+        duration, code = 1000 * seconds(side, planned.position), ERROR_CODES.get(letter)
+        run = RunRecord(planned.task.id, planned.run_id, ids[side], VERDICTS[letter], {}, duration, code)
         runs[side][run.run_id], schedule = run, schedule.after(run, side)
     made = Provenance(
         stopping=stopping,
         planned_rounds=rounds,
+        grading_rules=3,
         in_rounds=True,
         asked_digests={task.id: task.id for task in suite},
         groups=dependent_tasks(suite),
     )
-    return [
-        order.report(own, step.counted[side], None, evolve(made, side=side)) for side, own in enumerate(runs)
-    ]
+    counted = step.counted or [None] * len(runs)
+    return [order.report(own, counted[side], None, evolve(made, side=side)) for side, own in enumerate(runs)]
 
 
 def duel(*agents, **options):
@@ -129,9 +131,9 @@ def test_a_gate_gives_up_sooner_than_a_duel_that_waits_for_a_gain():
 
 @pytest.mark.parametrize("goal", [Goal.REGRESSION, Goal.CHANGE])
 @pytest.mark.parametrize("broken", range(0, 50, 7))
-def test_one_broken_task_is_found_after_the_rest_was_settled(goal, broken):
+def test_one_broken_task_is_named_after_a_gain_was_settled(goal, broken):
     found = duel(lambda task, _: "pf"[task % 7 > 0], lambda task, _: "pf"[task == broken], goal=goal)
-    assert (found.decision, found.broken_tasks) == ("regressed", (f"t{broken}",))
+    assert (found.decision, found.broken_tasks) == ("improved", (f"t{broken}",))
     assert found.saved_runs > 650
 
 

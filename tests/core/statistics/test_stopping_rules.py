@@ -7,15 +7,8 @@ from attrs import evolve
 
 from heldout_core import Ending, Verdict
 from heldout_core.reports.records import Goal, Stopping
-from heldout_core.statistics.stopping import (
-    Layout,
-    Lead,
-    Match,
-    clear_lead,
-    duel_rule,
-    p_value_of_a_lead,
-    race_rule,
-)
+from heldout_core.statistics.leads import Layout, Lead, Match
+from heldout_core.statistics.stopping import clear_lead, duel_rule, p_value_of_a_lead, race_rule
 from tests.core.reports.samples import row
 from tests.core.statistics.reports import VERDICTS
 
@@ -57,15 +50,20 @@ def test_a_gain_is_counted_between_tasks_and_owes_nothing_to_errors():
     for unit in (0, 0, 0, 96, 96, 2304, 110_000):
         match = match.after(Verdict.FAIL, Verdict.PASS, unit)
     assert match.gain() == 7 / sqrt(3**2 + 2**2 + 1 + 1)
-    assert match.after(Verdict.PASS, Verdict.FAIL, 0).unit_squares == 2**2 + 2**2 + 1 + 1
+    assert match.after(Verdict.PASS, Verdict.FAIL, 0).answers.unit_squares == 2**2 + 2**2 + 1 + 1
     lucky = Match().after(Verdict.ERROR, Verdict.PASS, 0)
     assert (lucky.passes, lucky.gain()) == (Lead(1, 1), 0)
 
 
 def test_only_pairs_in_which_both_answered_count_as_answers():
-    rule = fed(duel(), ["pp", "pe", "ep", "ff", "fp"], scores=(0.25, 0.75))
-    assert (rule.pairs, rule.answered_pairs, rule.baseline_passes, rule.candidate_passes) == (5, 3, 1, 3)
-    assert rule.score == Lead(1.5, 0.75)
+    counts = fed(duel(), ["pp", "pe", "ep", "ff", "fp"], scores=(0.25, 0.75)).counts
+    assert (counts.pairs, counts.answered_pairs, counts.baseline_passes, counts.candidate_passes) == (
+        5,
+        3,
+        1,
+        3,
+    )
+    assert counts.score.pairs == Lead(1.5, 0.75)
 
 
 @pytest.mark.parametrize(
@@ -85,26 +83,23 @@ def test_errors_are_no_clear_loss_for_a_candidate_that_passes_more():
     assert first_ending(duel(), ["fp"] + ["fe"] * 40) is None
 
 
-def test_a_clear_loss_overrules_an_earlier_ending():
-    settled = fed(duel(50, 8, goal=Goal.REGRESSION, max_drop=0.5), ["pp"] * 20)
-    assert (settled.ending, settled.has_ruled_out_drop, settled.is_over) == (
-        Ending.DROP_RULED_OUT,
-        True,
-        False,
-    )
-    lost = fed(settled, ["pf"] * 10)
-    assert (lost.ending, lost.has_ruled_out_drop, lost.open_tasks) == (Ending.CLEAR_LOSS, False, 0)
+def test_a_clear_loss_overrules_an_earlier_ending_unless_a_gain_was_still_open():
+    early = fed(duel(50, 8, goal=Goal.REGRESSION, max_drop=0.5), ["pp"] * 20)
+    assert (early.ending, early.has_ruled_out_drop, early.is_over) == (Ending.DROP_RULED_OUT, True, False)
+    assert fed(early, ["pf"] * 10).needs_every_run
+    lost = fed(early._replace(is_gain_open=False), ["pf"] * 10)
+    assert (lost.ending, lost.has_ruled_out_drop, lost.is_over) == (Ending.CLEAR_LOSS, False, True)
 
 
 @pytest.mark.parametrize(
     ("goal", "turns", "scores", "ending"),
     [
-        # With no lead at all, 2.1 sqrt(f) passes 2 sqrt(1 - f) at 48%.
-        (Goal.CHANGE, ["pp"] * 60, None, (48, Ending.NO_CHANGE_EXPECTED)),
-        (Goal.REGRESSION, ["pp"] * 60, None, (48, Ending.NO_REGRESSION_EXPECTED)),
-        (Goal.REGRESSION, ["fp"] * 4 + ["pp"] * 20, None, (14, Ending.NO_REGRESSION_EXPECTED)),
+        # With no lead at all, 2 sqrt(f) passes 1.7 sqrt(1 - f) at 42%.
+        (Goal.CHANGE, ["pp"] * 60, None, (42, Ending.NO_CHANGE_EXPECTED)),
+        (Goal.REGRESSION, ["pp"] * 60, None, (42, Ending.NO_REGRESSION_EXPECTED)),
+        (Goal.REGRESSION, ["fp"] * 4 + ["pp"] * 20, None, (15, Ending.NO_REGRESSION_EXPECTED)),
         (Goal.REGRESSION, ["ff"] * 50 + ["pp"] * 20, None, (60, Ending.NO_REGRESSION_EXPECTED)),
-        (Goal.REGRESSION, ["pp"] * 60, (0.25, 0.75), (48, Ending.NO_REGRESSION_EXPECTED)),
+        (Goal.REGRESSION, ["pp"] * 60, (0.25, 0.75), (42, Ending.NO_REGRESSION_EXPECTED)),
         (Goal.CHANGE, ["pp"] * 60, (0.25, 0.26), None),
         (Goal.EVERY_LOSS, ["pp"] * 60, None, None),
     ],
@@ -113,15 +108,22 @@ def test_a_duel_gives_up_only_on_what_it_can_no_longer_expect(goal, turns, score
     assert first_ending(duel(goal=goal), turns, scores) == ending
 
 
-def test_a_duel_makes_a_tenth_of_its_pairs_before_it_gives_up():
-    turns = ["fp"] * 4 + ["pp"] * 40
-    assert first_ending(duel(300, goal=Goal.REGRESSION), turns) == (30, Ending.NO_REGRESSION_EXPECTED)
+def test_a_duel_gives_up_neither_at_its_start_nor_near_its_end():
+    gate = duel(300, goal=Goal.REGRESSION)
+    assert first_ending(gate, ["fp"] * 4 + ["pp"] * 60) == (45, Ending.NO_REGRESSION_EXPECTED)
+    assert first_ending(gate, ["pf"] + ["pp"] * 223 + ["fp"]) == (225, Ending.NO_REGRESSION_EXPECTED)
+    assert first_ending(gate, ["pf"] + ["pp"] * 224 + ["fp"] + ["pp"] * 74) is None
+
+
+def test_a_duel_gives_up_by_the_variance_of_its_last_test():
+    """Two losses in one task vary less when its runs are shuffled than two coins do."""
+    counts = fed(duel(2, 4), ["pf", "pp", "pf"]).counts
+    assert (counts.answers.squares, counts.variance_within_tasks) == (2, pytest.approx(4 / 3))
 
 
 @pytest.mark.parametrize(("scores", "goal"), [((1, 0.5), Goal.REGRESSION), ((0.5, 1), Goal.CHANGE)])
 def test_a_score_that_is_still_moving_keeps_the_duel_going(scores, goal):
-    moved = fed(duel(goal=goal), ["pp"], scores)
-    assert first_ending(moved, ["pp"] * 90)[0] + 1 == 81  # where a lead of 1 is no longer enough
+    assert first_ending(fed(duel(goal=goal), ["pp"], scores), ["pp"] * 90) is None
 
 
 @pytest.mark.parametrize("start", [[], ["pf"], ["fp"] * 2, ["pf", "fp", "pf"], ["ef"]])
@@ -139,17 +141,26 @@ def test_a_drop_is_ruled_out_once_the_bets_against_it_have_paid_forty_to_one(sta
     assert first_ending(rule, turns) == (due, Ending.DROP_RULED_OUT)
 
 
-@pytest.mark.parametrize("layout", [{"tasks": 20, "rounds": 4}, {"units": [0, *range(39)], "rounds": 2}])
+@pytest.mark.parametrize("layout", [{"tasks": 20, "rounds": 4}, {"units": [0, *range(39)], "rounds": 4}])
 def test_pairs_that_depend_on_each_other_rule_out_a_drop_only_in_whole_rounds(layout):
-    assert first_ending(duel(max_drop=0.2, **layout), ["pp"] * 60) == (40, Ending.DROP_RULED_OUT)
+    """A group of two tasks places one bet, so it takes twice the pairs."""
+    due = 80 if "units" in layout else 40
+    assert first_ending(duel(max_drop=0.2, goal=Goal.REGRESSION, **layout), ["pp"] * 99) == (
+        due,
+        Ending.DROP_RULED_OUT,
+    )
 
 
-def test_after_the_ending_only_tasks_that_are_unseen_or_far_behind_run():
-    rule = fed(duel(14, 8), ["pf"] + ["fp"] * 12)
-    assert (rule.ending, rule.gain_at_ending) == (Ending.CLEAR_GAIN, 10 / sqrt(12))
-    assert ([task for task in range(14) if rule.wants(1, task)], rule.open_tasks) == ([0, 13], 2)
-    assert fed(rule, ["pf"]).open_tasks == 2
-    assert fed(rule, ["pp"]).open_tasks == 1  # one loss in two is no longer far behind
+def test_after_the_ending_only_tasks_that_are_unseen_or_may_be_broken_run():
+    rule = fed(duel(34, 8), ["pf"] + ["fp"] * 32)
+    assert (rule.ending, rule.gain_at_ending) == (Ending.CLEAR_GAIN, 31 / sqrt(33))
+    assert ([task for task in range(34) if rule.wants(1, task)], rule.counts.pairs_in_doubt) == ([0, 33], 15)
+    assert fed(rule, ["pf"]).wants(1, 0)
+    assert not fed(rule, ["pp"]).wants(1, 0)  # one loss in two is no longer far behind
+
+
+def test_a_gain_is_not_clear_while_the_tasks_in_doubt_could_take_half_of_it_back():
+    assert first_ending(duel(34, 8), ["pf"] + ["fp"] * 33) == (33, Ending.CLEAR_GAIN)
 
 
 def test_a_task_too_seldom_repeated_to_break_is_not_waited_for():
