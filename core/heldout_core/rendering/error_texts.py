@@ -22,8 +22,8 @@ _WITHHELD = "[…]"
 _NEEDS_REVEAL = f"{_WITHHELD} is withheld in case it quotes the task"
 _LONGEST_NOTE = 300
 _MOST_TASKS_OF_A_LINE = 20
-# Pieces of this size, which overlap by half, find any 30 letters and digits in a row.
-_PIECE = 20
+# In letters and digits. A line that several tasks have is less suspect, and meets more prompts by chance.
+_PASSAGE_OF_ONE, _PASSAGE_OF_SEVERAL = 10, 20
 _FRAME = re.compile(
     r"Traceback \(most recent call last\):"
     r'| +File "[^"]+", line \d+(?:, in [\w<>.]+)?'  # Python
@@ -65,14 +65,15 @@ def _holds_whole(line: str, task: KeptTask) -> bool:
     return False
 
 
-def _holds_a_passage(line: str, task: KeptTask) -> bool:
+def _holds_a_passage(line: str, task: KeptTask, size: int) -> bool:
+    """Pieces overlap by half, so any passage that is half as long again as `size` is found."""
     _, joined = _words(line)
-    pieces = [joined[at : at + _PIECE] for at in range(0, len(joined) - _PIECE + 1, _PIECE // 2)]
+    pieces = [joined[at : at + size] for at in range(0, len(joined) - size + 1, size // 2)]
     return any(piece in _words(text)[1] for text in _texts_of(task) for piece in pieces)
 
 
 def _could_quote(line: str, task: KeptTask) -> bool:
-    return _holds_whole(line, task) or _holds_a_passage(line, task)
+    return _holds_whole(line, task) or _holds_a_passage(line, task, _PASSAGE_OF_ONE)
 
 
 @define
@@ -110,7 +111,7 @@ class ErrorTexts:
         answers = {tuple(task.expected) or task.prompt for task in tasks}
         if len(tasks) < 2 or (len(answers) < 2 and self._answers_differ):
             return False
-        if any(_holds_a_passage(line, task) for task in tasks):
+        if any(_holds_a_passage(line, task, _PASSAGE_OF_SEVERAL) for task in tasks):
             return False
         return 2 * sum(_holds_whole(line, task) for task in tasks) <= len(tasks)
 

@@ -77,7 +77,9 @@ def test_places_in_the_code_and_the_kind_of_exception_are_shown_of_any_crash():
     assert shown((task("42"), text)) == [*places, "[…]", "json.JSONDecodeError: […]", "KeyError", WHY]
 
 
-def test_unless_they_are_the_answer():
+def test_unless_they_quote_the_task():
+    coding = task("x", "def has_close_elements(numbers): ...")
+    assert shown((coding, '  File "<string>", line 1, in has_close_elements')) == ["[…]", WHY]
     assert shown((task("KeyError"), "KeyError: 3")) == ["[…]", WHY]
     assert shown((task("540"), '  File "540kg.py", line 1')) == ["[…]", WHY]
 
