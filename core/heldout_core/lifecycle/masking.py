@@ -101,6 +101,10 @@ def masked_attempt(
 
     What was masked in it before is masked again, whether or not that is still a secret.
     """
+    if not (attempt.masked or changes):  # nearly every attempt is a short reply that holds no credential
+        text = "".join(attempt.texts)
+        if not any(secret in text for secret in secrets):
+            return attempt, changes
     if attempt.masked:
         attempt = _with_texts_written_over(attempt, [(each, _mask(each.size)) for each in attempt.masked])
     found = _values_in(attempt, changes, secrets, salt)
