@@ -13,6 +13,7 @@ from hashlib import sha256
 import attrs
 from attrs import evolve
 
+from heldout_core.errors import Refusal
 from heldout_core.lifecycle.attempts import Attempt, FileChanges, MaskedValue
 from heldout_core.limits import MIB
 from heldout_core.programs.credentials import MASK
@@ -62,6 +63,17 @@ def _why_not_kept(missing: Iterable[MaskedValue]) -> str | None:
     return f"wrote {' and '.join(names)}, which is masked in the store until you export it as it was"
 
 
+def _files_that_may_be_named(changes: bytes, secrets: Iterable[str]) -> Sequence[TaskFile] | None:
+    """None if a path holds a credential or is not one that we take. Any file then counts as read by grading."""
+    listing = changes.partition(b"\n")[0]
+    if not changes or any(_encoded(secret) in listing for secret in secrets):
+        return None
+    try:
+        return FileChanges.unpacked(changes).files
+    except Refusal:
+        return None
+
+
 def _values_in(
     attempt: Attempt, changes: bytes, secrets: Mapping[str, str | None], salt: str
 ) -> list[MaskedValue]:
@@ -77,17 +89,12 @@ def _values_in(
             ]
     if not places_of:
         return []
-    # A path that holds a credential is not written down, and then the value is needed whatever grading reads.
-    listing = changes.partition(b"\n")[0]
-    has_files = (
-        bool(changes) and not attempt.masked and not any(_encoded(each) in listing for each in places_of)
-    )
-    files = FileChanges.unpacked(changes).files if has_files else ()
+    files = None if attempt.masked else _files_that_may_be_named(changes, places_of)
     found = []
     for secret, places in places_of.items():
-        value = _encoded(secret)
-        is_only_in_files = has_files and all(part == _CHANGES for part, _ in places)
-        paths = tuple(file.path for file in files if value in file.content) if is_only_in_files else None
+        value, paths = _encoded(secret), None
+        if files is not None and all(part == _CHANGES for part, _ in places):
+            paths = tuple(file.path for file in files if value in file.content)
         found.append(
             MaskedValue(secrets[secret], len(value), salt, _digest(salt, value), tuple(places), paths)
         )

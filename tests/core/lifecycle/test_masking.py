@@ -68,7 +68,13 @@ def test_a_value_that_the_suite_holds_needs_no_variable(holder):
 
 @pytest.mark.parametrize(
     ("name", "judge_reads_files", "can"),
-    [("a_log", False, True), ("a_log", True, False), ("a_py", False, False), ("postgres_log", False, False)],
+    [
+        ("a_log", False, True),
+        ("a_log", True, False),
+        ("a_py", False, False),
+        ("postgres_log", False, False),
+        ("/a_log", False, False),
+    ],
 )
 def test_a_value_is_needed_only_in_a_file_that_grading_could_read(name, judge_reads_files, can):
     kept, _ = stored(Attempt(), packed(**{name: "postgres"}))
