@@ -20,7 +20,7 @@ _STOPPED_SHORT = re.compile(
         (
             r"collection failure|errors? during collection|stopping after \d+ failure",  # pytest
             r"Failed to import test module|\bsetUp(?:Class|Module) \(",  # unittest
-            r"Test suite failed to run|Failed Suites \d",  # jest and vitest
+            r"Test suite failed to run|Failed Suites \d|\"before (?:all|each)\" hook",  # jest, vitest and mocha
             r"\[(?:build|setup) failed\]|(?m:^panic: )",  # Go
             r"not run due to|could not compile",  # nextest
             r"COMPILATION ERROR|Compilation failed|initializationError",  # Maven and Gradle
@@ -43,11 +43,15 @@ def _task_text(task: Task, check: Check) -> str:
     return "\n".join([*check.command, task.prompt, *(file.path for file in files), *contents])
 
 
-def _stopped_short(run: CheckRun) -> bool:
+def _stopped_short(task: Task, run: CheckRun) -> bool:
     if run.exit_status is None or not run.reported:
         return True
-    # The check failed, and no test says why.
-    if run.exit_status and not any(each.ended is Ended.FAILED for each in run.reported):
+    failed = {each.name for each in run.reported if each.ended is Ended.FAILED}
+    if run.exit_status and not failed:  # the check failed, and no test says why
+        return True
+    if any(
+        file.path in failed for file in (*task.hidden_files, *task.starter_files)
+    ):  # it could not be loaded
         return True
     return bool(_STOPPED_SHORT.search(all_said(run)))
 
@@ -82,7 +86,7 @@ def unknown_tests(task: Task, check: Check, run: CheckRun, never_seen: Collectio
     if not missing:
         return []
     text = _task_text(task, check)
-    unexplained = [] if _stopped_short(run) else _below_no_failure(missing, run)
+    unexplained = [] if _stopped_short(task, run) else _below_no_failure(missing, run)
     lacking = set(run.unreported)  # each of these stands among the tests as a failure
     if any(each.ended is Ended.FAILED and each.name not in lacking for each in run.tests or ()):
         # The run fails anyway, and that may have kept a later step from running a test that the task does have.

@@ -2,13 +2,14 @@
 
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from heldout.storage.workspaces import remove_tree
 from heldout_core.errors import Refusal
 from heldout_core.limits import MIB
+from heldout_core.suites.rules import parents
 
 _LARGEST_SEARCHED = 256 * MIB
 _OPAQUE = "user.overlay.opaque"
@@ -37,6 +38,15 @@ def entries_below(root: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
 
 def is_real_folder(path: str) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
+
+
+def make_folders_writable(root: str, paths: Iterable[str]) -> None:
+    """Those above some paths. A setup may have left one read-only, and an agent may have changed it all the same."""
+    for folder in sorted({parent for path in paths for parent in parents(path)}):
+        with suppress(OSError):
+            is_inside = all(is_real_folder(f"{root}/{each}") for each in (folder, *parents(folder)))
+            if is_inside and not os.access(f"{root}/{folder}", os.W_OK):
+                os.chmod(f"{root}/{folder}", os.stat(f"{root}/{folder}").st_mode | stat.S_IWUSR)
 
 
 def _content(path: str) -> bytes:

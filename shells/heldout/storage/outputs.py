@@ -7,6 +7,7 @@ from collections.abc import Container
 from contextlib import suppress
 from typing import NamedTuple
 
+from heldout.storage.layers import make_folders_writable
 from heldout.storage.task_files import remove_file, write_files
 from heldout_core.programs.checks import LARGEST_OUTPUT_BYTES, OutputRules, descend, is_match
 from heldout_core.suites.task import TaskFile
@@ -106,6 +107,7 @@ def find_differences(outputs: Outputs, root: str, rules: OutputRules) -> Differe
 
 
 def apply_differences(differences: Differences, outputs: Outputs, root: str) -> None:
+    make_folders_writable(root, [*differences.deleted, *differences.deleted_folders, *differences.written])
     for path in differences.deleted:
         remove_file(root, path)
     # A folder that is left behind empty could still be imported. One that holds more than outputs stays.

@@ -8,6 +8,7 @@ from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
+from heldout.storage.layers import make_folders_writable
 from heldout.storage.task_files import remove_file, replaced_files, write_files
 from heldout_core.lifecycle.attempts import FileChanges
 from heldout_core.limits import MIB
@@ -104,6 +105,7 @@ def find_changes(
 
 
 def restore_changes(root: str, changes: FileChanges, is_upper: bool = False) -> None:
+    make_folders_writable(root, [*changes.deleted, *(file.path for file in changes.files)])
     for path in changes.deleted:
         remove_file(root, path, is_upper)
     write_files(root, changes.files)

@@ -50,6 +50,7 @@ def test_a_name_that_a_whole_report_lacks_is_unknown(name, others):
         ([ZERO, SUM], None, b""),
         ([ZERO], 1, b""),
         ([UNLOADED], 2, b""),
+        ([ZERO, Result("test_add.py", "test_add.py", Ended.FAILED)], 1, b""),
         ([ZERO, SUM], 1, b"!!! stopping after 1 failures !!!"),
         ([ZERO, SUM], 1, b"--- FAIL: TestSum\npanic: not written"),
         ([Result("other", "a", Ended.PASSED), Result("", "test_add", Ended.SKIPPED)], 0, b""),

@@ -58,6 +58,12 @@ def test_hard_links_stay_one_file_with_one_inode(project):
     assert passes_and_regrades(task(project, setup=f"{MANY}; ln deps/1 twin", check=line), line)
 
 
+def test_a_folder_that_its_setup_made_read_only_can_be_changed(project):
+    setup = f"{MANY}; mkdir -p src/made; touch src/made/a; chmod 555 src/made"
+    tasks = task(project, setup=setup, check="test ! -e src/made/a -a -e src/made/b")
+    assert passes_and_regrades(tasks, "chmod u+w src/made && mv src/made/a src/made/b")
+
+
 def test_a_link_in_the_place_of_a_folder_does_not_pass_for_its_files(project):
     tasks = task(project, check="test ! -e src/old", **OLD)
     assert passes_and_regrades(tasks, "mv src/old elsewhere && ln -s ../elsewhere src/old")
