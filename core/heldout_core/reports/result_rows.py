@@ -25,7 +25,7 @@ from heldout_core.metrics import (
     FrozenDict,
 )
 from heldout_core.reports.records import PLAIN_TAGS, EvaluationReport, Provenance, RunRecord, run_id_of, tally
-from heldout_core.suites.cells import Cells, cell_at, folded, listed, optional_text
+from heldout_core.suites.cells import Cells, cell_at, folded, is_blank, listed, optional_text
 from heldout_core.suites.columns import TAG_NAMES, chosen_column, listing
 from heldout_core.suites.identity import ID_CLASH, distinct_names, legal_id
 from heldout_core.suites.labels import VERDICT_WORDS
@@ -42,6 +42,11 @@ _IDS = (
 _VERDICTS = (("verdict",), ("pass", "passed", "correct", "iscorrect", "resolved", "solved"))
 _SCORES = (("score",), ("reward",))
 _STATUSES = (("result", "outcome"), ("success",), ("status",))  # these may only say that a run ended
+_SCORE_LIKE = re.compile(
+    r"accura|score|reward|grade|rating|correct|match|pass|solved|verdict|judg|precision|recall|bleu|rouge"
+    r"|^(?:acc|em|f1)(?:norm)?$"
+)
+_ROW_NUMBERS = ("", "index", "unnamed:0")  # as pandas names its index
 _CANDIDATES = ("results", "candidateid", "candidate", "system", "agent", "model")
 _TRIALS = (("repetition", "trial", "epoch", "attempt"),)
 _MILLISECONDS = {"durationms": 1, "latencyms": 1, "durations": 1000, "durationseconds": 1000, "seconds": 1000}
@@ -126,6 +131,51 @@ def _is_prose(text: str) -> bool:
     return len(text.split()) > _MOST_WORDS_IN_A_NAME
 
 
+def _says_no(cell: object) -> bool | None:
+    """Whether a cell reads as a failure or as less than a full score. None if it is no verdict or score at all."""
+    text = str(cell).strip().lower()
+    if text in _WORDS:
+        return _WORDS[text] is not Verdict.PASS
+    if found := _NUMBER.fullmatch(text):
+        share = float(found[1].replace(",", ".")) / (100 if found[2] else 1)
+        return share < 1 if 0 <= share <= 1 else None
+    return None
+
+
+def _contradicts(rows: Sequence[Cells], other: str, verdict: str) -> bool:
+    """Whether a column holds only verdicts or scores, and says no in a row that the verdict's column passes."""
+    filled = [
+        row for row in rows if not is_blank(row.get(other)) and str(row[other]).lower() not in _NO_VALUE
+    ]
+    readings = [(_says_no(row.get(verdict)), _says_no(row[other])) for row in filled]
+    return (False, True) in readings and all(says_no is not None for _, says_no in readings)
+
+
+def _rivals(rows: Sequence[Cells], names: Collection[str], columns: _Columns) -> list[str]:
+    """The columns that could hold the verdict as well as the one that was taken by its name."""
+    verdict = columns.verdict or ""
+    known = {columns.task, verdict, columns.score, columns.trial, columns.error_code, columns.duration}
+    known |= {*columns.candidate, *columns.tags}
+    unread = [name for name in names if name not in known and folded(name) not in (*_METRICS, *_ROW_NUMBERS)]
+    if verdict != columns.status:
+        named_alike = [name for name in unread if folded(name) in chain(*_VERDICTS)]
+        return [name for name in named_alike if _contradicts(rows, name, verdict)]
+    # A status of "success" often says no more than that the run did not crash.
+    if folded(verdict) == "status" and any(
+        str(row.get(verdict)).strip().lower() == "success" for row in rows
+    ):
+        return unread
+    return [name for name in unread if _SCORE_LIKE.search(folded(name)) or _contradicts(rows, name, verdict)]
+
+
+def _check_verdict_is_clear(rows: Sequence[Cells], names: Collection[str], columns: _Columns) -> None:
+    if rivals := _rivals(rows, names, columns):
+        raise Refusal(
+            f"is ambiguous: the verdict could be in {columns.verdict}, or in {listing(rivals)}; "
+            "name its column with --verdict-field, or a column of scores with --score-field"
+        )
+
+
 def _columns(rows: Sequence[tuple[str, Cells]], options: ResultOptions, by: str | None) -> _Columns:
     names = dict.fromkeys(name for _, row in rows for name in row)
     task = _column(names, _IDS, options.id_field, "--id-field")
@@ -141,7 +191,7 @@ def _columns(rows: Sequence[tuple[str, Cells]], options: ResultOptions, by: str 
     tags = [
         name for name in names if folded(name) in (*TAG_NAMES, by and folded(by)) or name.startswith("tag.")
     ]
-    return _Columns(
+    columns = _Columns(
         task,
         verdict or (None if score else status),
         score,
@@ -162,6 +212,9 @@ def _columns(rows: Sequence[tuple[str, Cells]], options: ResultOptions, by: str 
             dict.fromkeys([*tags, *(chosen_column(each, names, "--tag-field") for each in options.tag_field)])
         ),
     )
+    if columns.verdict and not options.verdict_field:
+        _check_verdict_is_clear([row for _, row in rows], names, columns)
+    return columns
 
 
 def metric_name(name: str) -> str:
