@@ -51,6 +51,11 @@ def is_blank(cell: object) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip()) or cell == []
 
 
+def is_text(cell: object) -> bool:
+    """Whether it is filled, and neither a number nor a truth value."""
+    return isinstance(cell, str) and not isinstance(cell, Bare) and not is_blank(cell)
+
+
 def _not_binary(cell: object) -> object:
     if isinstance(cell, Binary):
         raise Refusal("holds binary data such as an image, which heldout cannot show an agent; use text")
@@ -82,8 +87,10 @@ def written_list(cell: object) -> list[object] | None:
 
 def cell_at(row: Cells, path: str | None) -> object:
     """By a column's name, or by a dotted path into it. A name that meets a list is taken from each item."""
-    if path is None or path in row:
-        return row.get(path or "")
+    if path is None:
+        return None
+    if path in row:
+        return row[path]
     cell: object = row
     for name in path.split(".") if "." in path else [path]:
         if isinstance(cell, list) and name.isdecimal():

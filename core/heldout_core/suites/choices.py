@@ -11,7 +11,9 @@ from enum import StrEnum
 from itertools import takewhile
 from string import ascii_lowercase, ascii_uppercase
 from typing import NamedTuple
+from unicodedata import normalize
 
+from heldout_core.digests import digest
 from heldout_core.errors import Refusal
 from heldout_core.suites.cells import (
     Cells,
@@ -127,6 +129,17 @@ def choices_of(row: Cells, columns: Sequence[str]) -> Choices | None:
     return Choices(tuple(texts), tuple(optional_text(label) or "" for label in labels[: len(texts)]), right)
 
 
+def shuffled_choices(right: Sequence[str], wrong: Sequence[str], question: str) -> Choices:
+    """The order is drawn from the texts alone, so it is the same in every run and says nothing of which is right."""
+    if len(right) != 1:
+        raise Refusal("must be one option, since the row has wrong ones; correct it, or use --ignore-field")
+    seed = normalize("NFC", " ".join(question.split()))
+    texts = sorted({*right, *wrong}, key=lambda text: digest([seed, normalize("NFC", text)]))
+    if not 2 <= len(texts) <= len(ascii_uppercase):
+        raise Refusal("must make 2 to 26 different options with the wrong ones; correct the row")
+    return Choices(tuple(texts), right=(ascii_uppercase[texts.index(right[0])],))
+
+
 def _position_of_letter(item: str, choices: Choices) -> int | None:
     if item in choices.labels and not (item.isdecimal() and choices.labels[0] not in ("0", "1")):
         return choices.labels.index(item)
@@ -206,7 +219,8 @@ def right_letters(readings: Readings, form: ChoiceForm, choices: Choices, any_on
     """Several letters are all required, unless `any_one`. A right option that stands twice is right both times."""
     if not (letters := letters_in(readings, form)):
         raise Refusal(
-            "is not the letter, number or text of an option; correct it, or use --ignore-field on the options"
+            "is not the letter, number or text of an option; correct it, or use --ignore-field on the options, "
+            "or --distractors-field if they are only the wrong ones"
         )
     if len(letters) == 1:
         text = choices.texts[ascii_uppercase.index(letters[0])]

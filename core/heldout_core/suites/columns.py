@@ -1,18 +1,18 @@
 """Which column of a row file holds what. Where two could apply, the user is asked."""
 
 import re
+import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Annotated
 
-from attrs import asdict, field, frozen
+from attrs import asdict, evolve, field, frozen
 
 from heldout_core.errors import ErrorCode, Problems, Refusal
-from heldout_core.suites.answers import AnswerRule
+from heldout_core.suites.answers import AnswerRule, answer_pattern
 from heldout_core.suites.cells import Cells, folded
 from heldout_core.suites.choices import LIST_NAMES, ChoiceForm, choice_columns
 from heldout_core.suites.prompts import checked_template, template_paths
 from heldout_core.validation import values
-from heldout_core.validation.patterns import checked_pattern
 from heldout_core.validation.values import Text
 
 # Anything longer or wordier could be a prompt in the place of a name.
@@ -22,18 +22,24 @@ HEADER_FOUND = 4  # the score of a line that names both a question and an answer
 TAG_NAMES = frozenset({"tags", "category", "subject", "difficulty", "level"})
 _PART_OF_THE_QUESTION = re.compile(
     r"(?:contexts?|ctx|passages?|paragraphs?|body|articles?|story|documents?|text|sentences?|premise|hypothesis|background"
-    r"|scenario|instructions?|system(?:prompt|message)?|taskprefix|table|schema|images?|audio|hint|(?:starter)?code"
-    r"|distractors?|incorrectanswers?)\d?"
+    r"|scenario|instructions?|system(?:prompt|message)?|taskprefix|table|schema|images?|audio|hint|(?:starter)?code)\d?"
 )
+_ALIASES = re.compile(
+    r"(?:(?:answer|target|gold|label|expected)?alias(?:es)?"
+    r"|(?:accepted|acceptable|alternative|alternate|alt|equivalent|othercorrect)answers?)\d{0,2}"
+)
+# Beside the answer's column, these hold its aliases in some files, and options or other things in others.
+_PERHAPS_ALIASES = re.compile(
+    r"(?:answer)?(?:synonyms|alternatives|variants)|(?:other|possible|all|correct)?answers"
+)
+_DISTRACTORS = re.compile(
+    r"(?:distract[oe]rs?|(?:incorrect|wrong|false)(?:answer|option|choice)s?)(?:\d\d?|[a-h])?"
+    r"|(?:incorrect|wrong)(?:\d\d?|[a-h])"
+)
+# Beside one of these, a column named `answers` may hold the options.
+_RIGHT_OPTION = re.compile(r"correct(?:answer|option|choice)?(?:index|idx|id)?|answer(?:index|idx|key)")
 # Inspect's samples can ask for these, which only a task folder provides here.
 _INSPECT_ENVIRONMENT = frozenset({"files", "setup", "sandbox"})
-
-
-def _answer_pattern(value: object) -> re.Pattern[str]:
-    pattern = checked_pattern(values.text(value), re.MULTILINE)
-    if pattern.groups > 1:
-        raise Refusal("has more than one group; keep one around the answer and write the others as (?:...)")
-    return pattern
 
 
 _Names = Annotated[tuple[str, ...], values.one_or_more]
@@ -47,8 +53,10 @@ class RowOptions:
     prompt_field: Text | None = None
     template: Annotated[str, checked_template] | None = None
     expected_field: Text | None = None
-    expected_pattern: Annotated[re.Pattern[str], _answer_pattern] | None = None
+    expected_pattern: Annotated[re.Pattern[str], answer_pattern] | None = None
     answers: AnswerRule | None = None
+    aliases_field: _Names = ()
+    distractors_field: _Names = ()
     choices_field: _Names = ()
     choice_answers: ChoiceForm | None = None
     rubric_field: Text | None = None
@@ -144,21 +152,35 @@ class Columns:
     rubric: str | None = None
     group: str | None = None
     choices: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
+    distractors: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     assertions: tuple[str, ...] = ()
     others: tuple[str, ...] = ()  # the judge's metadata
     # Those of the others that the file's author may have meant the agent to get.
     question_like: tuple[str, ...] = ()
     environment: tuple[str, ...] = ()
+    # Those that could change what the right answer is, beside the flags that would give each its role.
+    doubtful: Mapping[str, str] = field(factory=dict)
+    ignored_assertions: tuple[str, ...] = ()
+
+    @property
+    def shown(self) -> tuple[str, ...]:
+        """Those that the question is made of."""
+        return tuple(filter(None, (self.prompt, *self.template.values())))
 
     def roles(self) -> tuple[tuple[str, str], ...]:
         found = {
             "prompt": [self.prompt, *self.template.values()],
             "options": self.choices,
             **{role.noun: [getattr(self, key)] for key, role in _ROLES.items() if key != "prompt"},
+            "aliases": self.aliases,
+            "wrong options": self.distractors,
             "assertions": self.assertions,
             "tags": self.tags,
-            "left out of the prompt, and given only to the judge": self.others,
+            "left out of the prompt, and given only to the judge": [
+                name for name in self.others if name not in self.distractors
+            ],
         }
         return tuple(
             (role, listing(names))
@@ -203,7 +225,7 @@ def chosen_column(path: str, names: Collection[str], flag: str, noun: str = "nam
 
 
 def _is_assertion(name: str) -> bool:
-    return bool(re.fullmatch(r"__expected\d*|assert|evaluators", name.strip().lower()))
+    return bool(re.fullmatch(r"__expected.*|assert|evaluators", name.strip().lower()))
 
 
 def header_score(names: Collection[str], options: RowOptions) -> int:
@@ -225,13 +247,56 @@ def _overlap(one: str, other: str) -> bool:
 
 
 def _check_no_answer_is_shown(columns: Columns) -> None:
-    hidden = [columns.expected, columns.recorded, columns.verdict, columns.rubric, *columns.assertions]
-    for path in filter(None, (columns.prompt, *columns.template.values(), *columns.choices)):
+    hidden = [columns.expected, columns.recorded, columns.verdict, columns.rubric]
+    hidden += [*columns.assertions, *columns.aliases]
+    for path in (*columns.shown, *columns.choices):
+        if any(_overlap(path, each) for each in columns.distractors):
+            raise Refusal(
+                f"{path!r} holds only wrong options; leave it out of the prompt, "
+                "and they are shown below it together with the right one"
+            )
         second_answer = path in columns.template.values() and folded(path).startswith(("answer", "expected"))
         if (second_answer and path not in columns.choices) or any(
             _overlap(path, each) for each in filter(None, hidden)
         ):
             raise Refusal(f"{path!r} holds the answer, so it cannot be in the prompt; name another column")
+
+
+def _separated(given: Sequence[str], names: Collection[str]) -> list[str]:
+    """A flag may name several columns at once, as `A,B,C`."""
+    return [part.strip() for each in given for part in ([each] if each in names else each.split(","))]
+
+
+def _with_answer_lists(columns: Columns, unused: Sequence[str], options: RowOptions) -> Columns:
+    """Adds the aliases and wrong options that the names of the `unused` columns show, and notes where they may."""
+    if columns.expected is None or columns.choices:
+        return columns
+    aliases, distractors, doubtful = columns.aliases, columns.distractors, {}
+    # Beside another column of answers, they may belong to that one.
+    is_the_answer = not any(folded(name) in _EXPECTED.usual for name in unused)
+    if is_the_answer and not aliases:
+        aliases = tuple(name for name in unused if _ALIASES.fullmatch(folded(name)))
+    if not distractors:
+        distractors = tuple(name for name in unused if _DISTRACTORS.fullmatch(folded(name)))
+        # One wrong answer may be an example of a mistake, and showing it would make an open question a coin toss.
+        if len(distractors) == 1 and not folded(distractors[0]).endswith("s"):
+            doubtful[distractors[0]] = f"--distractors-field {distractors[0]!r}"
+            distractors = ()
+    if not (options.expected_field or aliases or distractors):
+        for name in unused:
+            if _PERHAPS_ALIASES.fullmatch(folded(name)):
+                doubtful[name] = f"--aliases-field {name!r} or --choices-field {name!r}"
+            elif folded(columns.expected) == "answers" and _RIGHT_OPTION.fullmatch(folded(name)):
+                doubtful[name] = f"--expected-field {name!r} --choices-field {columns.expected!r}"
+    return evolve(columns, aliases=aliases, distractors=distractors, doubtful=doubtful)
+
+
+def other_candidates(role: str, names: Collection[str]) -> str:
+    """The remedy for a column of prompts or answers that is empty. `names` are the unused columns that are not."""
+    wanted = _ROLES[role]
+    if found := wanted.among(names):
+        return f"use {wanted.flag} {shlex.quote(found[0])}, or fill it in"
+    return f"fill it in, or name another with {wanted.flag}{_among(names)}"
 
 
 def find_columns(names: Collection[str], options: RowOptions) -> Columns:
@@ -251,22 +316,26 @@ def find_columns(names: Collection[str], options: RowOptions) -> Columns:
     }
     paths = options.prompt_paths if options.template else []
     template = dict(zip(paths, chosen(paths, "--template"), strict=True))
-    listed_options = [
-        part.strip()
-        for each in options.choices_field
-        for part in ([each] if each in names else each.split(","))
-    ]
-    choices, tags = chosen(listed_options, "--choices-field"), chosen(options.tag_field, "--tag-field")
+    choices = chosen(_separated(options.choices_field, names), "--choices-field")
+    aliases = chosen(_separated(options.aliases_field, names), "--aliases-field")
+    distractors = chosen(_separated(options.distractors_field, names), "--distractors-field")
+    tags = chosen(options.tag_field, "--tag-field")
     ignored = chosen(options.ignore_field, "--ignore-field")
     # With `--prompt-field name`, the prompt must not also be published as the id.
-    taken = {*found.values(), *choices, *ignored} - {found.get("group")}
+    taken = {*found.values(), *choices, *aliases, *distractors, *ignored} - {found.get("group")}
     assertions = tuple(name for name in names if _is_assertion(name) and name not in taken)
     free = [name for name in names if name not in taken and name not in assertions]
+    if assertions and "vars" in names:  # a test of promptfoo, whose options are its settings
+        free = [name for name in free if name != "options"]
     for key, role in _ROLES.items():
         if key not in found and not (key == "prompt" and template):
             available = [name for name in free if key != "id" or name not in template.values()]
             found[key] = problems.check("", _one, role.among(available), role.noun, role.flag)
-    if not choices:
+    if choices and (aliases or distractors):
+        problems.add(
+            "", "--choices-field names all the options; drop --aliases-field and --distractors-field"
+        )
+    if not (choices or aliases or distractors):
         in_list = problems.check("", _one, _CHOICES.among(free), _CHOICES.noun, _CHOICES.flag)
         choices = (
             (in_list,)
@@ -297,12 +366,18 @@ def find_columns(names: Collection[str], options: RowOptions) -> Columns:
         **found,
         template=template,
         choices=choices,
+        aliases=aliases,
+        distractors=distractors,
         tags=tags,
         assertions=assertions,
         others=others,
         question_like=tuple(name for name in unasked if _PART_OF_THE_QUESTION.fullmatch(folded(name))),
-        environment=tuple(name for name in unasked if name in _INSPECT_ENVIRONMENT),
+        environment=tuple(name for name in unasked if name in _INSPECT_ENVIRONMENT and "input" in names),
+        doubtful={},
+        ignored_assertions=tuple(filter(_is_assertion, ignored)),
     )
+    without_role = [name for name in free if name not in found.values()]
+    columns = _with_answer_lists(columns, without_role, options)
     _check_no_answer_is_shown(columns)
     return columns
 

@@ -6,9 +6,10 @@ from enum import Enum, auto
 
 from heldout_core.errors import ErrorCode, Refusal, prefixed, returns_result
 from heldout_core.limits import Limits
-from heldout_core.suites.cells import Cells, cell_at, listed, parse_as_typed
+from heldout_core.suites.cells import Cells, listed, parse_as_typed
 from heldout_core.suites.columns import HEADER_FOUND, NO_ROW_OPTIONS, RowOptions, header_score, listing
 from heldout_core.suites.fixture import tasks_to_select_from
+from heldout_core.suites.promptfoo import with_defaults
 from heldout_core.suites.rows import Row
 from heldout_core.suites.selection import Suite
 from heldout_core.validation import values
@@ -94,22 +95,41 @@ def _wrapped_key(data: Cells) -> str | None:
     return lists[0] if lists and not is_chat else None
 
 
+def _is_by_column(data: Cells) -> bool:
+    """As `DataFrame.to_json` writes unless it is told otherwise: each column is an object, by the rows' numbers."""
+    first = next(iter(data.values()), None)
+    return (
+        isinstance(first, dict)
+        and bool(first)
+        and all(map(str.isdecimal, first))
+        and all(isinstance(column, dict) and column.keys() == first.keys() for column in data.values())
+    )
+
+
+def _rows_of_columns(data: Cells) -> list[Row]:
+    columns = {name: column for name, column in data.items() if isinstance(column, dict)}
+    return [
+        (f"row {number}", {name: column[index] for name, column in columns.items()})
+        for number, index in enumerate(next(iter(columns.values())), 1)
+    ]
+
+
 def unwrapped_rows(data: Cells, place: str) -> list[Row]:
     """The rows of a file that is one object. What it says of all its rows is added to each."""
+    if _is_by_column(data):
+        return _rows_of_columns(data)
     if (key := _wrapped_key(data)) is None:
         return [(place, data)]
     shared = [each for name in _SHARED_EVALUATORS for each in listed(data.get(name) or [])]
-    shared += listed(cell_at(data, "defaultTest.assert") or [])
     # BIG-bench's instructions, and the templates of a promptfoo configuration.
     prefix = {"task_prefix": text} if (text := data.get("task_prefix") or data.get("prompts")) else {}
     rows: list[Row] = []
     for number, row in enumerate(listed(data[key]), 1):
-        if isinstance(row, dict) and (shared or prefix):
-            row = {
-                **prefix,
-                **row,
-                **({"evaluators": [*listed(row.get("evaluators") or []), *shared]} if shared else {}),
-            }
+        if isinstance(row, dict):
+            row = {**prefix, **row}
+            if shared:
+                row["evaluators"] = [*listed(row.get("evaluators") or []), *shared]
+            row = with_defaults(row, data)
         rows.append((f"row {number}", row))
     return rows
 

@@ -303,6 +303,7 @@ class SuiteSettings(NamedTuple):
     grading: SuiteDefaults | None = None
     task_defaults: Mapping[str, object] = NO_METRICS
     image: str | None = None
+    skip_unsupported: bool = False
 
 
 @returns_result(ErrorCode.INVALID_OPTIONS)
@@ -310,12 +311,14 @@ def read_suite_settings(text: str, folder: str, given: Mapping[str, object]) -> 
     """A `suite.toml`, with the row options that are `given` on top of its own."""
     data = parse_toml(text)
     grading = fields_dict(SuiteDefaults).keys() - {"folder"}
-    for key in data.keys() - (known := {"file", "defaults", "image", *grading, *fields_dict(RowOptions)}):
+    known = {"file", "defaults", "image", "skip_unsupported", *grading, *fields_dict(RowOptions)}
+    for key in data.keys() - known:
         raise Refusal(f"unknown key {key!r:.60}; {suggestion(key, sorted(known))}")
     if {"judge", "judge_command"} <= data.keys():
         raise Refusal("judge and judge_command each choose the judge; keep one")
     file = prefixed("file:", values.text, data.pop("file")) if "file" in data else None
     image = prefixed("image:", image_name, data.pop("image")) if "image" in data else None
+    skips = prefixed("skip_unsupported:", values.boolean, data.pop("skip_unsupported", False))
     if not isinstance(shared := data.pop("defaults", {}), dict) or (shared and file):
         raise Refusal(
             "defaults: is a table of what every task.toml leaves out, so it is for task folders; correct it"
@@ -327,4 +330,4 @@ def read_suite_settings(text: str, folder: str, given: Mapping[str, object]) -> 
     )
     if given.keys() & {"template", "prompt_field"}:  # either one replaces the other
         data = {key: value for key, value in data.items() if key not in ("template", "prompt_field")}
-    return SuiteSettings(file, convert({**data, **given}, RowOptions), defaults, shared, image)
+    return SuiteSettings(file, convert({**data, **given}, RowOptions), defaults, shared, image, skips)

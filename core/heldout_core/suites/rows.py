@@ -1,7 +1,6 @@
 """From the rows of any format to a suite."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import count
@@ -11,9 +10,9 @@ from heldout_core.errors import ErrorCode, Problem, Problems, Refusal, prefixed,
 from heldout_core.limits import Limits
 from heldout_core.messages import Verdict
 from heldout_core.metrics import NO_METRICS
-from heldout_core.suites.answers import AnswerRule, Assertions, answer_texts, expected_of, lists_alternatives
+from heldout_core.suites.answers import SlowPatternError, answer_texts
+from heldout_core.suites.assertions import showable_name
 from heldout_core.suites.cells import (
-    Bare,
     Cells,
     as_cell,
     as_metadata,
@@ -21,28 +20,25 @@ from heldout_core.suites.cells import (
     cell_text,
     folded,
     is_blank,
-    json_text,
     listed,
     optional_text,
     written_list,
 )
-from heldout_core.suites.choices import (
-    ChoiceForm,
-    Choices,
-    Readings,
-    choices_of,
-    form_of,
-    letters_in,
-    readings_of,
-    right_letters,
-    usual_base,
+from heldout_core.suites.choices import Choices
+from heldout_core.suites.columns import (
+    Columns,
+    RowOptions,
+    find_columns,
+    listing,
+    other_candidates,
+    tag_names,
 )
-from heldout_core.suites.columns import Columns, RowOptions, find_columns, listing, tag_names
 from heldout_core.suites.identity import ID_CLASH, legal_id
 from heldout_core.suites.prompts import Question, filled_template, question_of
+from heldout_core.suites.row_grading import RowGrading
 from heldout_core.suites.rules import EXPECTED, RECORDED, checked_tasks
 from heldout_core.suites.selection import Suite
-from heldout_core.suites.task import ExpectedEvidence, Split, Task
+from heldout_core.suites.task import Split, Task
 
 # What a reader found, beside where it found it: "line 7", "row 3".
 Row = tuple[str, object]
@@ -102,56 +98,19 @@ def _filled_objects(rows: Iterable[Row]) -> Iterator[tuple[str, Cells]]:
 
 
 class _RowReader:
-    """Makes a task of each row in turn. What one row cannot tell, such as the form of its answer, all of them do."""
+    """Makes a task of each row in turn."""
 
     def __init__(self, rows: Sequence[Cells], columns: Columns, options: RowOptions) -> None:
         self._columns, self._options = columns, options
+        self.grading = RowGrading(rows, columns, options)
         self.names: dict[str, str] = {}
-        self.not_carried_out: Counter[str] = Counter()
+        self.unsupported: dict[str, str] = {}
         self._numbers = count(1)
         self._has_held_out = any(_says_held_out(cell_at(row, columns.split)) for row in rows)
-        answers = [cell for row in rows if not is_blank(cell := cell_at(row, columns.expected))]
-        # pandas writes a list as text. Only a whole column of such cells is taken for that.
-        may_list = options.answers or lists_alternatives(columns.expected or "")
-        self._written_lists = bool(may_list and answers) and all(map(written_list, answers))
-        self._multiple_choice = {id(row): self._choices(row) for row in rows} if columns.choices else {}
-        read = [each for each in self._multiple_choice.values() if isinstance(each, tuple)]
-        readings = [own for _, own in read]
-        unquoted_answers = all(isinstance(item, Bare) for cell in answers for item in listed(cell))
-        usual = usual_base(columns.choices, columns.expected or "", unquoted_answers) if readings else None
-        self.form = options.choice_answers or prefixed(f"{columns.expected}:", form_of, readings, usual)
-        self._several = any(
-            len(letters_in(own, self.form)) > 1 and not self._takes_any_one(choices) for choices, own in read
-        )
-
-    def _takes_any_one(self, choices: Choices) -> bool:
-        """Where a file scores each option, any that scores in full is right."""
-        rule = self._options.answers
-        return bool(choices.right) if rule is None else rule is AnswerRule.ANY
-
-    def _answer_cell(self, row: Cells) -> object:
-        cell = cell_at(row, self._columns.expected)
-        return written_list(cell) if self._written_lists else cell
-
-    def _choices(self, row: Cells) -> tuple[Choices, Readings] | Refusal | None:
-        columns, problems = self._columns, Problems()
-        choices = problems.check(columns.choices[0], choices_of, row, columns.choices)
-        if choices is None:
-            return Refusal(*problems) if problems else None
-        if choices.right:
-            return choices, {ChoiceForm.LETTER: choices.right}
-        answers = problems.check(
-            columns.expected or "", answer_texts, self._answer_cell(row), self._options.expected_pattern
-        )
-        return (
-            Refusal(*problems)
-            if answers is None
-            else (choices, readings_of(answers, choices) if answers else {})
-        )
 
     def _question(self, row: Cells, choices: Choices | None) -> Question:
         columns, template = self._columns, self._options.template
-        options = choices.shown(self._several) if choices else None
+        options = choices.shown(self.grading.several) if choices else None
         if template is None:
             question = question_of(cell_at(row, columns.prompt), columns.prompt or "")
         else:
@@ -160,37 +119,6 @@ class _RowReader:
             question = filled_template(template, cells | dict.fromkeys(placed, options))
             options = None if placed else options
         return question.ending_with(options) if options else question
-
-    def _grading(self, row: Cells, problems: Problems) -> tuple[Choices | None, ExpectedEvidence, str | None]:
-        columns, options, assertions = self._columns, self._options, Assertions()
-        for column in columns.assertions:
-            add = assertions.add_cell if column.strip().startswith("__") else assertions.add_listed
-            for entry in () if is_blank(row.get(column)) else listed(row[column]):
-                problems.check(column, add, entry)
-        own_rubrics = problems.check(columns.rubric or "", _rubrics, cell_at(row, columns.rubric)) or ()
-        rubric = "\n".join([*own_rubrics, *assertions.rubrics]) or None
-        cell, column, choices = self._answer_cell(row), columns.expected or "", None
-        otherwise_graded = rubric or assertions.equals or assertions.patterns or not column
-        if isinstance(found := self._multiple_choice.get(id(row)), Refusal):
-            problems += found.problems
-            own = None
-        elif found:
-            choices, readings = found
-            any_one = self._takes_any_one(choices)
-            own = problems.check(column, right_letters, readings, self.form, choices, any_one)
-        elif is_blank(cell) and otherwise_graded:
-            own = None
-        else:
-            own = problems.check(column, expected_of, cell, column, options.answers, options.expected_pattern)
-        expected = assertions.expected(own)
-        if assertions.unsupported and not (expected.includes or rubric or problems):
-            only = ", ".join(dict.fromkeys(assertions.unsupported))
-            problems.add(
-                "", f"is graded only by {only}, which heldout does not carry out; add an answer or a rubric"
-            )
-        for name in set(assertions.unsupported):
-            self.not_carried_out[name] += 1
-        return choices, expected, rubric
 
     def _metadata(self, row: Cells) -> tuple[Mapping[str, object], tuple[str, ...]]:
         columns = self._columns
@@ -211,8 +139,8 @@ class _RowReader:
         columns, problems, number = self._columns, Problems(), next(self._numbers)
         name = problems.check(columns.id or "", optional_text, cell_at(row, columns.id)) or f"row-{number}"
         grading_problems = Problems()
-        choices, expected, rubric = self._grading(row, grading_problems)
-        question = problems.check(columns.prompt or "--template", self._question, row, choices)
+        grading = self.grading.of(row, grading_problems)
+        question = problems.check(columns.prompt or "--template", self._question, row, grading.choices)
         problems += grading_problems
         split = problems.check(columns.split or "", _split, cell_at(row, columns.split), self._has_held_out)
         group = problems.check(columns.group or "", optional_text, cell_at(row, columns.group))
@@ -226,15 +154,19 @@ class _RowReader:
         if problems or question is None or split is None:
             raise Refusal(*problems).located(partial(_at, place))
         self.names[task_id := legal_id(name)] = name
+        if grading.needs:
+            self.unsupported[task_id] = " and ".join(grading.needs)
         return Task(
             id=task_id,
             split=split,
             prompt=question.prompt,
             messages=question.messages,
             later_turns=question.later_turns,
-            choices=choices.texts if choices else (),
-            expected_public_evidence=expected,
-            rubric=rubric,
+            choices=grading.choices.texts if grading.choices else (),
+            expected_public_evidence=grading.expected,
+            rubric=grading.rubric,
+            rubric_assertion=grading.rubric_assertion,
+            not_carried_out=grading.not_carried_out,
             candidate_public_evidence=recorded,
             expected_verdict=verdict,
             tags=tags,
@@ -243,21 +175,35 @@ class _RowReader:
         )
 
 
-def _rubrics(cell: object) -> tuple[str, ...]:
-    return tuple(
-        json_text(item) if isinstance(item, dict) else cell_text(item).strip()
-        for item in listed(cell)
-        if not is_blank(item)
-    )
+def _filled(rows: Sequence[Cells], names: Iterable[str]) -> list[str]:
+    return [name for name in names if not all(is_blank(cell_at(row, name)) for row in rows)]
+
+
+def _check_columns_are_filled(rows: Sequence[Cells], columns: Columns) -> None:
+    """A column that is empty throughout is the wrong column, and no fault of each row."""
+    required = {"prompt": columns.prompt}
+    has_scores = "targetscores" in map(folded, columns.choices)
+    if not (has_scores or _filled(rows, filter(None, (columns.rubric, *columns.assertions)))):
+        required["expected"] = columns.expected
+    for role, column in required.items():
+        if column and not _filled(rows, [column]):
+            raise Refusal(
+                f"{column}: is empty in every row; {other_candidates(role, _filled(rows, columns.others))}"
+            )
+
+
+def _check_no_column_is_in_doubt(rows: Sequence[Cells], columns: Columns) -> None:
+    if doubtful := _filled(rows, columns.doubtful):
+        name = doubtful[0]
+        raise Refusal(
+            f"{name} may bear on the answer in {columns.expected}; "
+            f"give it its role with {columns.doubtful[name]}, or leave it out with --ignore-field {name!r}"
+        )
 
 
 def _unused_parts(rows: Sequence[Cells], columns: Columns, options: RowOptions) -> Iterator[str]:
     """A part of the question is left out only once the user has said what the prompt is, and even then is named."""
-
-    def filled(names: Iterable[str]) -> list[str]:
-        return [name for name in names if not all(is_blank(row.get(name)) for row in rows)]
-
-    if parts := filled(columns.question_like):
+    if parts := _filled(rows, columns.question_like):
         if not options.prompt_paths:
             template = "\\n\\n".join(f"{{{name.strip()}}}" for name in (*parts, columns.prompt or ""))
             raise Refusal(
@@ -266,19 +212,14 @@ def _unused_parts(rows: Sequence[Cells], columns: Columns, options: RowOptions) 
                 f"or leave it out with --ignore-field {parts[0].strip()!r}"
             )
         yield f"Left out of the prompt, although it looks like a part of the question: {listing(parts)}."
-    if environment := filled(columns.environment):
-        yield f"Not carried out, since only a task folder can have files or a setup: {listing(environment)}."
 
 
-@returns_result(ErrorCode.INVALID_FIXTURE)
-def suite_of_rows(rows: Iterable[Row], options: RowOptions, limits: Limits) -> Suite:
-    """Empty rows are skipped, and do not count towards the numbers of rows without an id."""
-    placed = list(_filled_objects(rows))
-    if not placed:
-        return Suite(())
+def _suite(placed: Sequence[tuple[str, Cells]], options: RowOptions, limits: Limits) -> Suite:
     objects = [row for _, row in placed]
     columns = find_columns(dict.fromkeys(name for row in objects for name in row), options)
-    notes, reader = list(_unused_parts(objects, columns, options)), _RowReader(objects, columns, options)
+    _check_columns_are_filled(objects, columns)
+    _check_no_column_is_in_doubt(objects, columns)
+    notes, reader = tuple(_unused_parts(objects, columns, options)), _RowReader(objects, columns, options)
     column_of = {
         "id": columns.id,
         "prompt": columns.prompt,
@@ -288,12 +229,19 @@ def suite_of_rows(rows: Iterable[Row], options: RowOptions, limits: Limits) -> S
     tasks = checked_tasks(
         placed, reader.task, limits, lambda place, part: _at(place, column_of[part] or part), ID_CLASH
     )
-    if skipped := [
-        f"{name} (in {rows:,} of {len(tasks):,} tasks)" for name, rows in reader.not_carried_out.most_common()
-    ]:
-        notes.append(f"Assertions and evaluators that are not carried out: {', '.join(skipped)}.")
-    form = (("answers are read as", reader.form.value),) if columns.choices else ()
-    return Suite(tasks, reader.names, columns.roles() + form, tuple(notes))
+    form = (("answers are read as", reader.grading.form.value),) if columns.choices else ()
+    ignored = frozenset(map(showable_name, columns.ignored_assertions))
+    return Suite(tasks, reader.names, columns.roles() + form, notes, reader.unsupported, ignored)
+
+
+@returns_result(ErrorCode.INVALID_FIXTURE)
+def suite_of_rows(rows: Iterable[Row], options: RowOptions, limits: Limits) -> Suite:
+    """Empty rows are skipped, and do not count towards the numbers of rows without an id."""
+    placed = list(_filled_objects(rows))
+    try:
+        return _suite(placed, options, limits) if placed else Suite(())
+    except SlowPatternError as error:
+        raise Refusal(f"--expected-pattern: {error}", code=ErrorCode.INVALID_OPTIONS) from None
 
 
 @returns_result(ErrorCode.INVALID_FIXTURE)

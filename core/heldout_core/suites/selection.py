@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 from fnmatch import translate
 from typing import Annotated
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from heldout_core.digests import shuffle_key
 from heldout_core.errors import ErrorCode, Refusal, returns_result
 from heldout_core.limits import Limits
+from heldout_core.suites.omissions import omission_problems
 from heldout_core.suites.rules import check_task_count
-from heldout_core.suites.task import Split, Task
+from heldout_core.suites.task import Split, Task, WholeSuite
 from heldout_core.validation import values
 
 
@@ -42,6 +43,7 @@ class Suite:
     columns: tuple[tuple[str, str], ...] = ()  # each role, beside the columns that have it
     notes: tuple[str, ...] = ()  # what the file holds that no evaluation will use
     unsupported: Mapping[str, str] = field(factory=dict)  # by task, what it needs that we cannot give
+    ignored: frozenset[str] = frozenset()  # the columns of assertions that the user has left out by name
 
 
 def _matching(suite: Suite, glob: str) -> set[str]:
@@ -96,12 +98,17 @@ def _named(tasks: tuple[Task, ...], suite: Suite, globs: Sequence[str]) -> tuple
 
 def _supported(tasks: tuple[Task, ...], suite: Suite, skips: bool) -> tuple[Task, ...]:
     rest = tuple(task for task in tasks if task.id not in suite.unsupported)
-    if len(rest) < len(tasks) and not (skips and rest):
-        remedy = f"; --skip-unsupported takes the other {len(rest):,}" if rest else ""
-        needs = [
-            f"{task.id}: needs {suite.unsupported[task.id]}" for task in tasks if task.id in suite.unsupported
-        ]
-        raise Refusal(*(f"{each}, which heldout does not support{remedy}" for each in needs))
+    if skips and rest:
+        return rest
+    remedy = f"; --skip-unsupported takes the other {len(rest):,}" if rest else ""
+    problems = list(omission_problems(rest, suite.ignored))
+    problems += [
+        f"{task.id}: needs {suite.unsupported[task.id]}, which heldout does not support{remedy}"
+        for task in tasks
+        if task.id in suite.unsupported
+    ]
+    if problems:
+        raise Refusal(*problems)
     return rest
 
 
@@ -120,4 +127,10 @@ def select_tasks(suite: Suite, selection: Selection, limits: Limits) -> tuple[Ta
     tasks = _sampled(_supported(named, suite, selection.skip_unsupported), selection.sample, selection.seed)
     # An evaluation runs one split, so each has the limit to itself.
     check_task_count(max(Counter(task.split for task in tasks).values(), default=0), limits)
-    return tasks
+    whole = WholeSuite(
+        held_out=tuple(task for task in suite.tasks if task.split is Split.HELD_OUT),
+        left_out=tuple(suite.unsupported[task.id] for task in named if task.id in suite.unsupported),
+    )
+    if selection.skip_unsupported:
+        return tuple(evolve(task, whole_suite=whole, rubric_assertion=None) for task in tasks)
+    return tuple(evolve(task, whole_suite=whole) for task in tasks)

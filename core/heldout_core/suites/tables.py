@@ -9,9 +9,10 @@ from itertools import chain, islice, pairwise, starmap
 from attrs import field, frozen
 
 from heldout_core.errors import ErrorCode, Refusal, prefixed, returns_result, suggestion
-from heldout_core.suites.cells import cell_at
+from heldout_core.suites.cells import Cells, cell_at
 from heldout_core.suites.columns import HEADER_FOUND, Columns, RowOptions, find_columns, header_score, listing
 from heldout_core.suites.rows import Row
+from heldout_core.suites.sheet_cells import rows_as_shown
 from heldout_core.validation.values import unix_newlines
 
 _DELIMITERS = ",;\t|"
@@ -179,14 +180,43 @@ def _check_widths(records: Sequence[_Record], header: _Header, prompt: str | Non
             raise Refusal(f"line {number}: looks shifted, since its question ends in the next cell; {remedy}")
 
 
-def _rows(records: Iterable[_Record], header: _Header, prompt: str | None, word: str = "line") -> list[Row]:
+def _check_unnamed_end(records: Sequence[_Record], header: _Header) -> None:
+    """A header may end in its delimiter. A cell below that end is a note only if its row shows no sign of a shift."""
+    named = len(_without_empty_end(header.names))
+    if not header.delimiter or named == len(header.names):
+        return
+    overflowing = [(number, cells) for number, cells in records if "".join(cells[named:]).strip()]
+    # A spreadsheet gives every row as many cells, and leaves a note out of some.
+    is_export = len({len(cells) for _, cells in records}) == 1 and len(overflowing) < len(records)
+    if overflowing and not is_export:
+        raise Refusal(
+            f"line {overflowing[0][0]}: has a cell in a column without a name; name that column, "
+            f"or put quotes around a cell that holds {header.delimiter!r}"
+        )
+
+
+def _without_empty_end(cells: Sequence[str]) -> list[str]:
+    kept = list(cells)
+    while kept and not kept[-1]:
+        kept.pop()
+    return kept
+
+
+def _is_header(cells: Sequence[str], header: _Header) -> bool:
+    return _without_empty_end([cells[0].lstrip("\ufeff"), *cells[1:]]) == _without_empty_end(header.names)
+
+
+def _rows(
+    records: Iterable[_Record], header: _Header, prompt: str | None, word: str = "line"
+) -> list[tuple[str, Cells]]:
     filled = []
     for number, cells in records:
         trimmed = [cell.strip() for cell in cells]
         # Tables that were joined repeat their header.
-        if any(trimmed) and (trimmed[0].lstrip("\ufeff"), *trimmed[1:]) != header.names:
+        if any(trimmed) and not (header.line and _is_header(trimmed, header)):
             filled.append((number, trimmed if header.padded else cells))
     _check_widths(filled, header, prompt)
+    _check_unnamed_end(filled, header)
     for number, (label, *rest) in filled[-1:]:
         if _TOTAL.fullmatch(label.strip()) and _NUMBER.fullmatch("".join(rest).strip()):
             raise Refusal(f"{word} {number}: looks like a row of totals, not a task; remove it")
@@ -210,7 +240,7 @@ def table_rows(text: str, options: RowOptions) -> list[Row]:
     header, columns = _columns_of(named or _no_header(text, options), options)
     titles = enumerate(islice(text_lines(text), max(header.line - 1, 0)), 1)
     _check_titles(((number, _cells_of(line, header.delimiter)) for number, line in titles), header, columns)
-    return _rows(_records(text, header), header, columns.prompt)
+    return [*_rows(_records(text, header), header, columns.prompt)]
 
 
 @returns_result(ErrorCode.INVALID_REPORT)
@@ -220,7 +250,7 @@ def rows_below(text: str, score: Callable[[Sequence[str]], int]) -> list[Row]:
     header = max(_candidates(text), key=lambda each: (score(each.names), len(each.names) > 1), default=None)
     if header and len(set(filled := [name for name in header.names if name])) < len(filled):
         raise Refusal(f"line {header.line}: has two columns of one name; rename one")
-    return _rows(_records(text, header), header, None) if header else []
+    return [*_rows(_records(text, header), header, None)] if header else []
 
 
 def _sheet_header(grid: Sequence[Sequence[str]], options: RowOptions) -> _Header | None:
@@ -254,4 +284,4 @@ def sheet_rows(sheets: Mapping[str, Sequence[list[str]]], options: RowOptions) -
     header, columns = _columns_of(headers.get(name), options)
     records = list(enumerate(sheets[name], 1))
     _check_titles(records[: max(header.line - 1, 0)], header, columns)
-    return _rows(records[header.line :], header, columns.prompt, "row")
+    return [*rows_as_shown(_rows(records[header.line :], header, columns.prompt, "row"), columns)]

@@ -294,6 +294,33 @@ class SuiteDefaults:
     extract: Annotated[str, extract_pattern] | None = field(default=None, repr=False)
 
 
+class WholeSuite:
+    """What the tasks that were chosen from a suite know of the rest of it. They all share one of these.
+
+    `held_out` has every held-out task, chosen or not, since a copy of any of them is to be hidden from agents.
+    `left_out` has one item for each task that was skipped, which says what that task needs.
+    """
+
+    __slots__ = ("held_out", "left_out")
+
+    def __init__(self, held_out: tuple["Task", ...], left_out: tuple[str, ...]) -> None:
+        self.held_out = held_out
+        self.left_out = left_out
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A worker of a cluster is sent the task that it runs, and no other."""
+        return WholeSuite, ((), self.left_out)
+
+    def __deepcopy__(self, memo: object) -> "WholeSuite":
+        return self
+
+
+def _whole_suite(value: object) -> WholeSuite:
+    if type(value) is not WholeSuite:
+        raise Refusal("is set by the functions that read a suite; leave it out")
+    return value
+
+
 @frozen(kw_only=True)
 class Task:
     """One task. Only its prompt, messages, turns and starter files ever reach a runtime.
@@ -331,6 +358,11 @@ class Task:
     suite_defaults: SuiteDefaults | None = field(default=None, repr=False, eq=False)
     # The real path of the suite it was read from, which confinement keeps agents out of.
     source: str | None = field(default=None, repr=False, eq=False)
+    whole_suite: Annotated[WholeSuite, _whole_suite] | None = field(default=None, repr=False, eq=False)
+    # The names of the assertions and evaluators that its file has for it, and that heldout does not carry out.
+    not_carried_out: tuple[Text, ...] = field(default=(), repr=False, eq=False)
+    # The name of the assertion that gave the rubric, unless the user has allowed a judge to pass over it.
+    rubric_assertion: Text | None = field(default=None, repr=False, eq=False)
 
     @property
     def has_files(self) -> bool:

@@ -73,8 +73,9 @@ class SuiteOptions:
     sample: Annotated[int | None, _suite("--sample", "Take this many tasks, drawn by --seed.", "N")] = None
     seed: Annotated[int, _suite("--seed", "For --sample, and for the order of a duel or race.", "N")] = 0
     skip_unsupported: Annotated[
-        bool, _suite("--skip-unsupported", "Leave out Harbor tasks that heldout cannot run.")
-    ] = False
+        bool | None,
+        _suite("--skip-unsupported", "Leave out assertions and tasks that heldout cannot carry out."),
+    ] = None
     limits: Annotated[
         LimitsName | None,
         _suite("--limits", "If unset, standard for a fixture and large for any other suite."),
@@ -95,6 +96,13 @@ class SuiteOptions:
     ] = None
     answers: Annotated[
         AnswerRule | None, _columns("--answers", "How much of a list of answers is required.")
+    ] = None
+    aliases_field: Annotated[
+        list[str] | None, _columns("--aliases-field", "Further right answers, if not aliases.", "NAME")
+    ] = None
+    distractors_field: Annotated[
+        list[str] | None,
+        _columns("--distractors-field", "Wrong options, to shuffle with the answer. Repeatable.", "NAME"),
     ] = None
     choices_field: Annotated[
         list[str] | None, _columns("--choices-field", "Options: one column, or several like A,B,C.", "NAME")

@@ -209,7 +209,7 @@ def check(
         settings = with_suite_defaults(harness.settings(limits=limits, repetitions=repetitions), tasks)
         if any(task.has_files for task in tasks):  # to show why a solution or a setup failed
             settings = evolve(settings, transcripts=settings.transcripts or str(printed))
-        tasks = tuple(evolve(task, suite_defaults=None) for task in tasks)
+        tasks = tuple(evolve(task, suite_defaults=None, rubric_assertion=None) for task in tasks)
         notes = [*whole.notes, *unused_rubrics(settings.chosen_judge, tasks)]
         if harness.transcripts:
             claim_private_folder(harness.transcripts, "--transcripts")

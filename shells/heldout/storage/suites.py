@@ -14,11 +14,13 @@ from attrs import evolve, fields_dict
 from returns.result import Result
 
 from heldout.storage.files import csv_cells_up_to, read_text, zipped_name
+from heldout_core.display import counted
 from heldout_core.errors import ErrorCode, EvaluationError, SuiteWarning, invalid_options, suggestion, unwrap
 from heldout_core.limits import LARGE_LIMITS, MIB, STANDARD_LIMITS, Limits, size_remedy
 from heldout_core.suites.columns import RowOptions
 from heldout_core.suites.containers import with_image
 from heldout_core.suites.file_formats import SuiteFormat, fixture_suite, format_of, is_fixture, json_rows
+from heldout_core.suites.omissions import tasks_by_omission
 from heldout_core.suites.rows import Row, rows_in_memory, suite_of_rows
 from heldout_core.suites.selection import Selection, Suite, select_tasks
 from heldout_core.suites.task import SUITE_SETTINGS, TASK_SETTINGS, Task, TaskFile
@@ -40,6 +42,8 @@ class TaskOptions(TypedDict, total=False):
     expected_field: str | None
     expected_pattern: str | None
     answers: Literal["any", "all"] | None
+    aliases_field: str | Sequence[str]
+    distractors_field: str | Sequence[str]
     choices_field: str | Sequence[str]
     choice_answers: Literal["letter", "text", "from-0", "from-1"] | None
     rubric_field: str | None
@@ -89,7 +93,8 @@ def read_rows(path: Path, options: RowOptions, limits: Limits) -> list[Row]:
     kind = _format(path)
     if kind not in (SuiteFormat.PARQUET, SuiteFormat.SPREADSHEET):
         return unwrap(_text_rows(_text(path, limits), kind, options, limits), path)
-    from heldout.storage.binary_tables import parquet_rows, spreadsheet_cells  # noqa: PLC0415
+    from heldout.storage.binary_tables import parquet_rows  # noqa: PLC0415
+    from heldout.storage.spreadsheets import spreadsheet_cells  # noqa: PLC0415
     from heldout_core.suites.tables import sheet_rows  # noqa: PLC0415
 
     if kind is SuiteFormat.PARQUET:
@@ -143,9 +148,11 @@ def choose_tasks(path: Path, limits: Limits | None, options: Mapping[str, object
         from heldout_core.suites.folders import read_suite_settings  # noqa: PLC0415
 
         text, folder = read_text(settings, ErrorCode.INVALID_OPTIONS, MIB), settings.parent
-        file, own_options, grading, shared, image = unwrap(
+        file, own_options, grading, shared, image, skips = unwrap(
             read_suite_settings(text, os.path.abspath(folder), given), settings
         )
+        if "skip_unsupported" not in options:
+            selection = evolve(selection, skip_unsupported=skips)
         if not is_one_task:
             path, row_options = folder / os.path.expanduser(file or "."), own_options
     suite, limits = _read_suite(path, row_options, limits, shared)
@@ -160,12 +167,18 @@ def choose_tasks(path: Path, limits: Limits | None, options: Mapping[str, object
         )
         for task in tasks
     )
-    if selection.skip_unsupported:
-        left_out = (
+    return ChosenTasks(tuple(chosen), _with_omissions_noted(suite, tasks), limits)
+
+
+def _with_omissions_noted(suite: Suite, chosen: Sequence[Task]) -> Suite:
+    notes = list(suite.notes)
+    if any(task.whole_suite and task.whole_suite.left_out for task in chosen):
+        notes += [
             f"{task_id} is left out, since it needs {needs}." for task_id, needs in suite.unsupported.items()
-        )
-        suite = evolve(suite, notes=(*suite.notes, *left_out))
-    return ChosenTasks(tuple(chosen), suite, limits)
+        ]
+    for name, ids in tasks_by_omission(chosen).items():
+        notes.append(f"{name} is not carried out, in {len(ids):,} of {counted(len(chosen), 'task')}.")
+    return evolve(suite, notes=tuple(notes))
 
 
 def _suites_dockerfile(settings: Path, limits: Limits) -> tuple[TaskFile, ...]:
@@ -192,10 +205,12 @@ def read_evaluation_tasks(
         tag: only tasks that have one of these tags.
         select: only tasks whose ids match one of these globs.
         sample, seed: that many of the rest, the same ones for the same seed, which is 0 by default.
-        skip_unsupported: leave out Harbor tasks that need what heldout cannot give, and do not refuse them.
+        skip_unsupported: leave out the assertions, evaluators and tasks that heldout cannot carry out, which are
+            otherwise refused. Reports then say so.
 
     How a row file is read, where its columns' names do not say (each takes a name or a dotted path):
         id_field, prompt_field, expected_field, choices_field, rubric_field, tag_field, group_field: the columns.
+        aliases_field, distractors_field: the columns of further right answers, and of wrong options.
         template: a prompt from several columns, such as "{context} {question}".
         ignore_field: columns that have no role, whatever their names suggest.
         expected_pattern: a regular expression that takes the answer out of a longer cell.
@@ -222,5 +237,6 @@ def tasks_from_rows(
         unwrap(read_options(limits, Limits), "limits"),
     )
     suite = unwrap(rows_in_memory(rows).bind(lambda placed: suite_of_rows(placed, row_options, limits)))
-    _warn(suite.notes)
-    return unwrap(select_tasks(suite, selection, limits))
+    tasks = unwrap(select_tasks(suite, selection, limits))
+    _warn(_with_omissions_noted(suite, tasks).notes)
+    return tasks

@@ -62,7 +62,7 @@ def read_suite(data, path):
         packed = gzip.compress(data, mtime=0)
         data = damaged(packed, random.Random(data)) if len(data) % 2 else packed
     path.write_bytes(data)
-    tasks = heldout.read_evaluation_tasks(path)
+    tasks = heldout.read_evaluation_tasks(path, skip_unsupported=True)
     assert validate_tasks(tasks, heldout.STANDARD_LIMITS).value_or(None) == tasks
 
 

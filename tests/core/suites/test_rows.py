@@ -312,7 +312,7 @@ def test_a_column_that_is_not_there_names_its_flag(option):
             "'expected_note' holds the answer, so it cannot be in the prompt; name another column",
         ),
         (ROW | {"choices": ["x"]}, {}, "line 1: choices: must be 2 to 26 options"),
-        (OPTIONS | {"answer": ""}, {}, "line 1: answer: is empty"),
+        (OPTIONS | {"answer": ""}, {}, "answer: is empty in every row"),
         (ROW | {"rubric": [["a"]]}, {}, "line 1: rubric: must be a string"),
         (ROW | {"set": ["a"]}, {"group_field": "set"}, "line 1: set: must be a string"),
         (
@@ -320,7 +320,6 @@ def test_a_column_that_is_not_there_names_its_flag(option):
             {"template": "{a}"},
             "line 1: --template: has nothing in any of its columns",
         ),
-        ({"input": "q", "evaluators": ["A", "B"]}, {}, "line 1: is graded only by A, B"),
     ],
 )
 def test_a_row_in_doubt_names_its_column(row, options, message):
@@ -344,11 +343,6 @@ def test_a_row_may_be_graded_without_an_answer(grading):
     (task,) = tasks({"turns": ["q", "r"], "answer": "", **grading})
     assert task.later_turns == ("r",)
     assert (task.rubric or task.expected_public_evidence.includes) in ('{"criterion": "Is kind"}', ("a",))
-
-
-def test_what_is_not_carried_out_is_counted():
-    (note,) = read(*(ROW | {"prompt": each, "evaluators": ["A"]} for each in "ab")).unwrap().notes
-    assert "A (in 2 of 2 tasks)" in note
 
 
 def test_a_list_under_expected_output_is_one_value_unless_the_user_says_otherwise():
@@ -380,11 +374,6 @@ def test_an_answer_to_a_choice_may_be_wrapped_as_in_a_fixture():
             {"prompt": "q", "label": ["a", "b"]},
             {},
             "line 1: label: is a list; say whether one item is enough with --answers any, or use --answers all",
-        ),
-        (
-            {"prompt": "q", "assert": [{"type": "python"}]},
-            {},
-            "line 1: is graded only by python, which heldout does not carry out; add an answer or a rubric",
         ),
         (
             {"prompt": "q", "options": ["x", "y", "z"], "answer": "1"},
@@ -449,14 +438,3 @@ def test_what_was_understood_names_each_role_once_and_counts_names_that_could_be
         ("left out of the prompt, and given only to the judge", "note, 1 more"),
     )
     assert read({"q": "x", "answer": "a"}, template="{q}").unwrap().columns[0] == ("prompt", "q")
-
-
-def test_assertions_of_another_kind_than_the_answer_are_named():
-    listed = [{"type": "contains", "value": "x"}, {"type": "equals", "value": "other"}]
-    for entries, names in ((listed[:1], ["contains"]), (listed[1:], ["equals"])):
-        (note,) = read(ROW | {"assert": entries}).unwrap().notes
-        assert note.endswith(f"carried out: {names[0]} (in 1 of 1 tasks).")
-    (task,) = tasks({"prompt": "q", "assert": listed}, ROW | {"assert": ""})[:1]
-    assert task.expected_public_evidence.includes == ("x", r"\Aother\Z")
-    (task,) = tasks({"prompt": "q", "assert": [{"type": "equals", "value": ["a", "b"]}]})
-    assert task.expected_public_evidence.kind == "json"

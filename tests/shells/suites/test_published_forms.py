@@ -220,8 +220,9 @@ def test_structured_cases_keep_their_types_and_name_what_is_not_carried_out():
         evaluators: [{LLMJudge: Is polite}, {MaxDuration: 2}]
     """
     write(".", {"a.yaml": cases})
-    with pytest.warns(heldout.SuiteWarning, match="IsInstance .*MaxDuration|MaxDuration .*IsInstance"):
-        (task,) = read_evaluation_tasks("a.yaml")
+    with pytest.warns(heldout.SuiteWarning, match="IsInstance|MaxDuration"):
+        (task,) = read_evaluation_tasks("a.yaml", skip_unsupported=True)
+    assert task.not_carried_out == ("IsInstance", "MaxDuration")
     assert (task.prompt, task.rubric, task.tags) == (
         '{"n": 1.50, "code": "007", "on": true}',
         "Is brief\nIs polite",
@@ -229,7 +230,7 @@ def test_structured_cases_keep_their_types_and_name_what_is_not_carried_out():
     )
     with pytest.warns(heldout.SuiteWarning, match="rubrics of 1 of 1 tasks are not carried out"):
         assert graded([task], {"total": 3.0}, {"total": "3"}) == ["pass", "fail"]
-    assert "graded only by IsInstance" in refused(
+    assert "row-1: needs IsInstance" in refused(
         "a.yaml", "cases:\n- inputs: q\n  evaluators: [{IsInstance: A}]"
     )
 
@@ -256,14 +257,15 @@ def test_a_promptfoo_assertion_is_graded_as_it_says(cell, right, wrong):
     [("similar(0.8):hello", "similar"), ("is-json", "is-json"), ("javascript:1", "javascript")],
 )
 def test_or_refused_by_name(cell, name):
-    assert f"line 2: __expected2: is promptfoo's {name} assertion" in refused(
+    assert f"row-1: heldout does not carry out {name};" in refused(
         "a.csv", f"prompt,__expected1,__expected2\nq,a,{cell}"
     )
 
 
 def test_inspects_files_and_setup_are_named():
-    with pytest.warns(heldout.SuiteWarning, match="files, setup"):
-        read("a.jsonl", {"input": "q", "target": "a", "files": {"x": "y"}, "setup": "ls"})
+    sample = {"input": "q", "target": "a", "files": {"x": "y"}, "setup": "ls"}
+    assert "row-1: needs Inspect's files and Inspect's setup" in refused("a.jsonl", sample)
+    assert asked(read("a.jsonl", sample, ignore_field=["files", "setup"])) == [("q", "a")]
 
 
 def test_a_table_needs_no_header():
