@@ -54,6 +54,7 @@ class Case(NamedTuple):
     crash_shares: tuple[float, ...] = ()  # of its failures, on which each side raises
     raising_tasks: int = 0  # neighbours in the suite, on which the candidate always raises
     group_size: int = 1  # within one repetition, the tasks of a group share one draw of luck
+    luck_lasts: bool = False  # that draw holds for all repetitions
     slowdown: float = 1.0  # of the candidate
     thinning: int = 1  # a long duel takes long to simulate, so it gets fewer trials
 
@@ -125,6 +126,7 @@ def gate_cases() -> Iterator[Case]:
     for rounds in (1, 4):
         grouped = Case("", partial(lowered, 200, 0), rounds, group_size=10, thinning=rounds)
         yield grouped._replace(name=f"20 groups of 10 x {rounds}, no change", found=rare)
+    yield grouped._replace(name="20 groups of 10 x 4, no change, luck lasts", found=rare, luck_lasts=True)
     yield grouped._replace(name="20 groups of 10 x 4, 15-point drop", draw=partial(lowered, 200, 0.15))
     limited = Case("", same, 8, gate=ComparisonGate(max_rise={"time": "20%"}))
     yield limited._replace(name="50 x 8, time rises 30%, limit of 20%", slowdown=1.3, least_power=0.9)
@@ -202,7 +204,8 @@ def all_runs(
     luck: dict[tuple[int, int], float] = defaultdict(random.random)
     runs = {}
     for turn, planned in enumerate(order):
-        passes = luck[planned.position // case.group_size, planned.repetition] < rates[planned.position]
+        draw = planned.position // case.group_size, 0 if case.luck_lasts else planned.repetition
+        passes = luck[draw] < rates[planned.position]
         code = None
         if is_candidate and 0 <= turn - outage_start < case.outage:
             code = case.outage_code

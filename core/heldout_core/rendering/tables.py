@@ -5,7 +5,15 @@ from heapq import nsmallest
 
 from attrs import astuple
 
-from heldout_core.metrics import COST, INPUT_TOKENS, OUTPUT_TOKENS, SCORE, USAGE_METRICS, judge_usage
+from heldout_core.metrics import (
+    COST,
+    INPUT_TOKENS,
+    NO_ANSWER,
+    OUTPUT_TOKENS,
+    SCORE,
+    USAGE_METRICS,
+    judge_usage,
+)
 from heldout_core.rendering.document import (
     ROWS_ASKED_FOR,
     ROWS_SHOWN,
@@ -152,7 +160,8 @@ def deltas_table(assessment: Assessment, among: Callable[[str], bool] = bool) ->
             "" if show is duration and not delta.pairs else f"{delta.pairs:,}",
         )
 
-    deltas = dict(assessment.metrics)
+    # Only runs with no answer have that metric, so its mean is always 1. The sentences give its count.
+    deltas = {metric: delta for metric, delta in assessment.metrics.items() if metric != NO_ANSWER}
     if score := assessment.score:  # it has the interval that its test agrees with
         deltas[SCORE] = MetricDelta(score.pairs, score.baseline, score.candidate, *astuple(score.delta))
     metrics = [(name(metric), deltas[metric], amount) for metric in cost_first(filter(among, deltas))]

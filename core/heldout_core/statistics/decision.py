@@ -2,7 +2,7 @@
 
 - A loss is a claim about this suite, so every run is evidence, within its task. A gain is a claim about work like
   this suite, so the task or its group is the unit.
-- The tasks of a group may share their luck within one repetition, so there they are one piece of evidence of a loss.
+- The tasks of a group may share their luck, so together they are one piece of evidence of a loss too.
 - An agent's own error is a run that it did not pass. Here an error is only one that is set aside (`set_aside.py`),
   and a pair of runs is answered when it has none.
 - The main test of a loss takes the answered pairs, so no error can hide one. A gain must show both there and over
@@ -17,6 +17,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from enum import Enum, StrEnum, auto
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from attrs import astuple, frozen
@@ -37,6 +38,8 @@ _MAIN_LEVEL_ALONE = 0.032
 # What a duel's early looks add to the chance that the main test fires, counted on a fair walk.
 _COST_OF_LOOKING = 0.0125
 _SHARE_AFTER_AN_EARLY_STOP = 0.1
+# The squares of groups' totals over those of their repetitions. It is about 1 if each repetition has its own luck.
+_SPREAD_OF_LASTING_LUCK = 1.25
 
 
 class Decision(StrEnum):
@@ -140,13 +143,25 @@ def levels(looks: Looks, *, single_tasks: bool, errors: bool, scores: bool) -> L
     )
 
 
-def _summed_by_round(changes: Iterable[Iterable[float]], units: Iterable[int]) -> list[float]:
-    """The change in each repetition of each unit, from the change in each pair of each task."""
-    sums: dict[tuple[int, int], float] = defaultdict(float)
+def _independent_changes(changes: Sequence[Sequence[float]], units: Sequence[int]) -> list[float]:
+    """The pieces of evidence of a loss, from the change in each pair of each task.
+
+    A group gives one in each repetition. If the groups that gained did so repetition after repetition, then a group's
+    luck may last, and each group gives only one. Only gains are asked, so that a lasting loss cannot excuse itself.
+    """
+    members: dict[int, list[Sequence[float]]] = defaultdict(list)
     for own, unit in zip(changes, units, strict=True):
-        for repetition, change in enumerate(own):
-            sums[unit, repetition] += change
-    return list(sums.values())
+        members[unit].append(own)
+    alone = [change for tasks in members.values() if len(tasks) == 1 for change in tasks[0]]
+    groups = [
+        list(map(sum, zip_longest(*tasks, fillvalue=0))) for tasks in members.values() if len(tasks) > 1
+    ]
+    gained = [rounds for rounds in groups if sum(rounds) > 0]
+    spread_of_totals = sum(sum(rounds) ** 2 for rounds in gained)
+    spread_of_rounds = sum(change**2 for rounds in gained for change in rounds)
+    if spread_of_totals > _SPREAD_OF_LASTING_LUCK * spread_of_rounds:
+        return [*alone, *map(sum, groups)]
+    return [*alone, *chain(*groups)]
 
 
 # What a test counts: the pairs that it takes, and how many of the baseline's and the candidate's runs are hits.
@@ -161,8 +176,8 @@ def answered_passes(score: TaskScore) -> tuple[int, int, int]:
     return passes(score.answered)
 
 
-def _errors(score: TaskScore) -> tuple[int, int, int]:
-    return score.pairs, score.baseline_errors, score.candidate_errors
+def _answers(score: TaskScore) -> tuple[int, int, int]:
+    return score.pairs, score.pairs - score.baseline_errors, score.pairs - score.candidate_errors
 
 
 def _all_answers_lost(score: TaskScore) -> tuple[int, int, int]:
@@ -185,11 +200,11 @@ class Tally(NamedTuple):
         )
 
     def test(self, counted: _Counted) -> Tail:
-        """Whether the sides differ on this suite in what is counted."""
+        """Whether the candidate has fewer of what is counted, on this suite."""
         if not self.by_pair:
             return within_tasks(map(counted, self.scores))
-        changes = ([after - before for _, before, after in map(counted, own)] for own in self.by_pair)
-        return sign_flip(map(int, _summed_by_round(changes, self.units)))
+        changes = [[after - before for _, before, after in map(counted, own)] for own in self.by_pair]
+        return sign_flip(map(int, _independent_changes(changes, self.units)))
 
 
 class Evidence(NamedTuple):
@@ -310,10 +325,10 @@ def decide(evidence: Evidence, allowed: Levels) -> Significance:
     if allowed.passes and net < 0:
         found["lost_passes"] = PValue.of(lasting.test(passes), -1, allowed.passes)
     if allowed.errors and net <= 0:  # errors in the place of wrong answers do not outweigh more passes
-        found["more_errors"] = PValue.of(lasting.test(_errors), 1, allowed.errors)
+        found["more_errors"] = PValue.of(lasting.test(_answers), -1, allowed.errors)
     if allowed.score and (by_task := list(map(sum, changes))) and sum(by_task) < 0:
         found["lower_score"] = PValue.of(
-            sign_flip_of_amounts(_summed_by_round(changes, evidence.units)), -1, allowed.score
+            sign_flip_of_amounts(_independent_changes(changes, evidence.units)), -1, allowed.score
         )
     elif allowed.score and sum(by_task) > 0 and net >= 0:
         found["higher_score"] = PValue.of(

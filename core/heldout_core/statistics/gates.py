@@ -149,8 +149,10 @@ def _figure(summary: Summary, name: str, rule: GateRule) -> _Figure:
         scored = sum(tested_score(run) is not None for run in summary.report.runs)
         return _Figure(summary.score.value, scored / totals.total_runs)
     if metric := summary.metrics.get(name):
-        known_share = 1 if name in _ONLY_WHERE_TRUE else metric.runs / totals.total_runs
-        return _Figure(metric.total if is_total else metric.mean, known_share)
+        share = metric.runs / totals.total_runs
+        if name in _ONLY_WHERE_TRUE:
+            return _Figure(metric.total if is_total else metric.mean * share)
+        return _Figure(metric.total if is_total else metric.mean, share)
     milliseconds = summary.duration_ms.total if is_total else summary.duration_ms.mean
     if name != TIME or milliseconds is None or not has_times(summary):
         return _Figure(None)

@@ -5,7 +5,7 @@ counted in standard deviations, z.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import sqrt
 from typing import Generic, NamedTuple, TypeVar
 
@@ -71,23 +71,20 @@ class Lead(NamedTuple):
 
 
 class GroupedLead(NamedTuple):
-    """A lead in which the pairs of one unit in one round may share their luck, and so count as one step."""
+    """A lead in which all the pairs of one unit count as one step. A pair without a unit is a step by itself."""
 
     pairs: Lead = Lead()
     unit_squares: float = 0
-    # The latest round in which each unit had a change, and the sum of its changes in that round.
-    latest: _ByTask[tuple[int, float]] = _for_each_task((0, 0.0))
+    by_unit: _ByTask[float] = _for_each_task(0.0)
 
-    def after(self, change: float, unit: int, round_number: int = 0) -> "GroupedLead":
+    def after(self, change: float, unit: int | None) -> "GroupedLead":
         if not change:
             return self
-        latest_round, total = self.latest.at(unit)
-        earlier = total if latest_round == round_number else 0
-        return GroupedLead(
-            self.pairs.after(change),
-            self.unit_squares + change * (2 * earlier + change),
-            self.latest.with_item(unit, (round_number, earlier + change)),
-        )
+        if unit is None:
+            return GroupedLead(self.pairs.after(change), self.unit_squares + change * change, self.by_unit)
+        earlier = self.by_unit.at(unit)
+        squares = self.unit_squares + change * (2 * earlier + change)
+        return GroupedLead(self.pairs.after(change), squares, self.by_unit.with_item(unit, earlier + change))
 
     @property
     def net(self) -> float:
@@ -158,7 +155,7 @@ class DuelCounts(NamedTuple):
     """What a duel has seen. Leads are the candidate's, and a pair is answered unless an error in it is set aside."""
 
     layout: Layout
-    largest_group: int
+    group_sizes: Mapping[int, int]  # by unit, for those of several tasks
     limits: tuple[tuple[ChangeLimit, Lead], ...]  # each with the lead of the pairs that are past it
     pairs_in_doubt: int  # that the tasks which may be broken have left
     pairs: int = 0
@@ -183,7 +180,7 @@ class DuelCounts(NamedTuple):
         limits = change_limits(layout.stopping.max_rise, layout.stopping.max_fall)
         return cls(
             layout,
-            largest_group=max(Counter(layout.units).values()),
+            group_sizes={unit: size for unit, size in Counter(layout.units).items() if size > 1},
             limits=tuple((each, Lead()) for each in limits),
             pairs_in_doubt=layout.pairs if one_task_can_break(len(layout.units), layout.rounds) else 0,
         )
@@ -193,6 +190,7 @@ class DuelCounts(NamedTuple):
 
     def after(self, position: int, baseline: RunRecord, candidate: RunRecord) -> "DuelCounts":
         layout, unit, task = self.layout, self.layout.units[position], self.tasks.at(position)
+        group = unit if unit in self.group_sizes else None
         passed, passes = baseline.verdict is Verdict.PASS, candidate.verdict is Verdict.PASS
         had_error, has_error = (tested_verdict(run) is Verdict.ERROR for run in (baseline, candidate))
         is_answered = not (had_error or has_error)
@@ -217,7 +215,7 @@ class DuelCounts(NamedTuple):
         is_broken = new_task.pairs == layout.rounds and new_task.may_be_broken(layout)
         return DuelCounts(
             layout,
-            self.largest_group,
+            self.group_sizes,
             limits=tuple((each, lead.after(each.excess(baseline, candidate))) for each, lead in self.limits),
             pairs_in_doubt=self.pairs_in_doubt
             + new_task.pairs_in_doubt(layout)
@@ -227,9 +225,9 @@ class DuelCounts(NamedTuple):
             baseline_passes=self.baseline_passes + (passed and is_answered),
             candidate_passes=self.candidate_passes + passes,
             match=self.match.after(before, after, unit),
-            answers=self.answers.after(change, unit, task.pairs),
-            errors=self.errors.after(has_error - had_error, unit, task.pairs),
-            score=self.score.after(score_change, unit, task.pairs),
+            answers=self.answers.after(change, group),
+            errors=self.errors.after(has_error - had_error, group),
+            score=self.score.after(score_change, group),
             cautious=self.cautious.after(passes - might_have_passed),
             variance_within_tasks=self.variance_within_tasks + new_task.variance - task.variance,
             passes_lost_in_bursts=self.passes_lost_in_bursts - (change if may_be_an_outage else 0),

@@ -87,14 +87,14 @@ def losses(counts: DuelCounts) -> tuple[float, float, float]:
 def _possible_loss(counts: DuelCounts) -> float:
     """The z of the last test as things stand, whichever side's errors in a row turn out to be an outage."""
     net = min(counts.answers.net, counts.match.answers.net)
-    variance = counts.variance_within_tasks if counts.largest_group == 1 else counts.answers.squares
+    variance = counts.answers.squares if counts.group_sizes else counts.variance_within_tasks
     return -Lead(net, variance).z
 
 
 def rules_out_drop(counts: DuelCounts) -> bool:
     margin, tasks, lead = counts.layout.stopping.max_drop, len(counts.layout.units), counts.cautious
     # Groups and repetitions make the pairs within a round depend on each other, so only whole rounds are fair.
-    is_fair = counts.pairs % tasks == 0 or (counts.largest_group == 1 and counts.pairs < tasks)
+    is_fair = counts.pairs % tasks == 0 or (not counts.group_sizes and counts.pairs < tasks)
     if margin is None or not is_fair:
         return False
     pairs_by_change = {
@@ -107,7 +107,8 @@ def rules_out_drop(counts: DuelCounts) -> bool:
         for stake in _STAKES
     )
     # The tasks of a group may win or lose together, so between them they place one bet.
-    return sum(exp(min(each / counts.largest_group, _ODDS)) for each in winnings) >= _ODDS * len(_STAKES)
+    largest_group = max(counts.group_sizes.values(), default=1)
+    return sum(exp(min(each / largest_group, _ODDS)) for each in winnings) >= _ODDS * len(_STAKES)
 
 
 def _has_undecided_limit(counts: DuelCounts) -> bool:

@@ -5,7 +5,17 @@ from collections.abc import Mapping, Sequence
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from heldout_core.rendering.attempts import ShownTask
-from heldout_core.rendering.document import date, dollars, duration, filled, percent, plain, points
+from heldout_core.rendering.document import (
+    date,
+    dollars,
+    duration,
+    filled,
+    percent,
+    percent_between,
+    plain,
+    points,
+    points_between,
+)
 from heldout_core.rendering.formats import Findings, document_of
 from heldout_core.rendering.many import cost_chart
 from heldout_core.rendering.tables import (
@@ -33,7 +43,14 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters.update(
-    plain=plain, percent=percent, points=points, duration=duration, dollars=dollars, date=date
+    plain=plain,
+    percent=percent,
+    points=points,
+    percent_between=percent_between,
+    points_between=points_between,
+    duration=duration,
+    dollars=dollars,
+    date=date,
 )
 
 

@@ -1,13 +1,20 @@
 """A printed interval holds its own value, both as that is and as it is printed."""
 
 import pytest
+from attrs import evolve
 from hypothesis import given
 from hypothesis import strategies as st
 
+from heldout import render
 from heldout_core import Interval
 from heldout_core.rendering.document import percent, percent_between, points_between, score_between
 from heldout_core.statistics.intervals import rate_interval
 from tests.core.statistics.reports import seeded, summarized
+
+
+def test_the_page_shows_the_same_ends_as_the_sentence():
+    summary = evolve(summarized("pf"), pass_rate=Interval(0.0013, 0.0012, 0.0014))
+    assert render(summary, "html").count("0.1% to 0.14%") == 3  # the title, the heading and the chart
 
 
 def test_a_rate_near_all_gets_more_digits():

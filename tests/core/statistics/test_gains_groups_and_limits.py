@@ -100,6 +100,14 @@ def test_groups_that_fail_in_every_repetition_are_a_regression():
     assert assessed(["pppp"] * 200, ["ffff"] * 20 + ["pppp"] * 180, groups=GROUPS).decision == "regressed"
 
 
+def test_groups_that_also_gain_in_every_repetition_show_that_their_luck_lasts():
+    before, after = ["pppp"] * 50 + ["ffff"] * 150, ["ffff"] * 50 + ["pppp"] * 10 + ["ffff"] * 140
+    assert assessed(before, after, groups=GROUPS).decision == "inconclusive"
+    agents = (lambda task, _, side=side: side[task][0] for side in (before, after))
+    names = [f"g{task // 10}" for task in range(200)]
+    assert duel(*agents, tasks=200, rounds=4, groups=names).decision == "inconclusive"
+
+
 def test_one_groups_bad_luck_lowers_neither_a_score_nor_a_tag():
     tags = {"kind=a": tuple(f"t{n}" for n in range(50))}
 
