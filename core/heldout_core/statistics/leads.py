@@ -13,7 +13,7 @@ from heldout_core.messages import Verdict
 from heldout_core.reports.records import RunRecord, Stopping
 from heldout_core.statistics.decision import one_task_can_break, task_can_break
 from heldout_core.statistics.metric_limits import ChangeLimit, change_limits
-from heldout_core.statistics.set_aside import tested_score, tested_verdict
+from heldout_core.statistics.set_aside import is_set_aside, tested_score, tested_verdict
 
 _Item = TypeVar("_Item")
 _WIDTH = 48  # cubed, it is more than the most tasks there can be
@@ -96,11 +96,11 @@ class GroupedLead(NamedTuple):
 
     @property
     def z(self) -> float:
-        return Lead(self.net, self.squares).z
+        return self.pairs.net / sqrt(self.squares) if self.pairs.squares else 0.0
 
 
 def errors_in_a_row(earlier: int, run: RunRecord) -> int:
-    return earlier + 1 if run.verdict is Verdict.ERROR else 0
+    return earlier + 1 if run.error_code else 0
 
 
 def verdict_so_far(run: RunRecord, in_a_row: int) -> Verdict:
@@ -156,7 +156,7 @@ class DuelCounts(NamedTuple):
 
     layout: Layout
     group_sizes: Mapping[int, int]  # by unit, for those of several tasks
-    limits: tuple[tuple[ChangeLimit, Lead], ...]  # each with the lead of the pairs that are past it
+    limits: Sequence[tuple[ChangeLimit, Lead]]  # each with the lead of the pairs that are past it
     pairs_in_doubt: int  # that the tasks which may be broken have left
     pairs: int = 0
     answered_pairs: int = 0
@@ -181,7 +181,7 @@ class DuelCounts(NamedTuple):
         return cls(
             layout,
             group_sizes={unit: size for unit, size in Counter(layout.units).items() if size > 1},
-            limits=tuple((each, Lead()) for each in limits),
+            limits=[(each, Lead()) for each in limits],
             pairs_in_doubt=layout.pairs if one_task_can_break(len(layout.units), layout.rounds) else 0,
         )
 
@@ -192,7 +192,7 @@ class DuelCounts(NamedTuple):
         layout, unit, task = self.layout, self.layout.units[position], self.tasks.at(position)
         group = unit if unit in self.group_sizes else None
         passed, passes = baseline.verdict is Verdict.PASS, candidate.verdict is Verdict.PASS
-        had_error, has_error = (tested_verdict(run) is Verdict.ERROR for run in (baseline, candidate))
+        had_error, has_error = is_set_aside(baseline), is_set_aside(candidate)
         is_answered = not (had_error or has_error)
         change = passes - passed if is_answered else 0
         old_score, new_score = tested_score(baseline), tested_score(candidate)
@@ -216,7 +216,7 @@ class DuelCounts(NamedTuple):
         return DuelCounts(
             layout,
             self.group_sizes,
-            limits=tuple((each, lead.after(each.excess(baseline, candidate))) for each, lead in self.limits),
+            limits=[(each, lead.after(each.excess(baseline, candidate))) for each, lead in self.limits],
             pairs_in_doubt=self.pairs_in_doubt
             + new_task.pairs_in_doubt(layout)
             - task.pairs_in_doubt(layout),

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from heldout_core.errors import Refusal
-from heldout_core.messages import Verdict
 from heldout_core.metrics import SCORE
 from heldout_core.reports.records import RunRecord
 from heldout_core.statistics.set_aside import tested_score
@@ -28,7 +27,7 @@ def read_limit(value: object, may_be_relative: bool) -> tuple[float, bool]:
 def _amount(run: RunRecord, metric: str) -> float | None:
     if metric == SCORE:
         return tested_score(run)
-    if metric == TIME and TIME not in run.public_metrics and run.verdict is not Verdict.ERROR:
+    if metric == TIME and TIME not in run.public_metrics:
         return run.duration_ms / 1000
     return run.public_metrics.get(metric)
 

@@ -7,7 +7,7 @@ if it is part of a burst that is shown to be an outage.
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, zip_longest
+from itertools import chain, groupby, zip_longest
 from math import log
 
 from heldout_core.digests import shuffle_key
@@ -42,8 +42,12 @@ _MOST_ANSWERS_BETWEEN_ERRORS = 2
 _CHANCE_OF_A_BURST = 0.05
 
 
+def is_set_aside(run: RunRecord) -> bool:
+    return run.error_code in NOT_THE_AGENTS
+
+
 def is_own_error(run: RunRecord) -> bool:
-    return run.verdict is Verdict.ERROR and run.error_code not in NOT_THE_AGENTS
+    return run.error_code is not None and not is_set_aside(run)
 
 
 def tested_verdict(run: RunRecord) -> Verdict:
@@ -53,7 +57,7 @@ def tested_verdict(run: RunRecord) -> Verdict:
 
 def tested_score(run: RunRecord) -> float | None:
     """A run that the agent itself did not finish has earned nothing."""
-    if run.verdict is Verdict.ERROR:
+    if run.error_code:
         return 0 if is_own_error(run) else None
     return run.public_metrics.get(SCORE)
 
@@ -66,18 +70,18 @@ def is_beyond_chance(errors: int, among: int, usual_rate: float, all_runs: int) 
 
 
 def _errors(runs: Iterable[RunRecord]) -> list[RunRecord]:
-    return [run for run in runs if run.verdict is Verdict.ERROR]
+    return [run for run in runs if run.error_code]
 
 
 def _answered_tasks(runs: Iterable[RunRecord]) -> set[str]:
-    return {run.task_id for run in runs if run.verdict is not Verdict.ERROR}
+    return {run.task_id for run in runs if not run.error_code}
 
 
 def _clusters(runs: Sequence[RunRecord]) -> Iterator[Sequence[RunRecord]]:
     """The stretches of runs in which errors follow each other closely."""
     clusters: list[list[int]] = []
     for place, run in enumerate(runs):
-        if run.verdict is not Verdict.ERROR:
+        if not run.error_code:
             continue
         if clusters and place - clusters[-1][-1] <= _MOST_ANSWERS_BETWEEN_ERRORS + 1:
             clusters[-1].append(place)
@@ -99,6 +103,11 @@ def _possible_orders(report: EvaluationReport) -> Iterator[Sequence[RunRecord]]:
         yield list(chain(*tasks))
 
 
+def _separate_errors(errors: Iterable[RunRecord]) -> int:
+    """A task that makes an agent crash tends to do so every time, so its crashes in a row count once."""
+    return len(list(groupby(errors, lambda run: run.task_id if is_own_error(run) else run.run_id)))
+
+
 def _errors_in_bursts(
     report: EvaluationReport, usual_rate: Callable[[Sequence[RunRecord]], float]
 ) -> list[RunRecord]:
@@ -111,7 +120,9 @@ def _errors_in_bursts(
         found = []
         for cluster in _clusters(runs):
             errors, rate = _errors(cluster), max(report.public_metrics.error_rate, usual_rate(cluster))
-            if is_beyond_chance(len(errors), len(cluster), rate, len(runs)):
+            separate = _separate_errors(errors)
+            among = separate + len(cluster) - len(errors)
+            if separate >= _FEWEST_ERRORS_IN_A_BURST and is_beyond_chance(separate, among, rate, len(runs)):
                 found += errors
         return found
 

@@ -97,6 +97,12 @@ def test_it_fails_the_gate_although_noise_hides_the_loss():
     )
 
 
+def test_two_neighbouring_tasks_that_always_crash_are_no_burst():
+    after = ["xxxxx"] * 2 + ["ppppp"] * 2 + ["pfpfp"] * 76
+    found = assessed(["ppppp"] * 2 + ["fffff"] * 2 + ["pfpfp"] * 76, after)
+    assert not found.unanswered_tasks and passes(found)
+
+
 def test_neighbouring_tasks_that_make_both_sides_crash_are_no_burst():
     found = assessed("p" * 100 + "xxxp" * 10 + "p" * 60, "p" * 100 + "pxxx" * 10 + "p" * 60)
     assert not found.unanswered_tasks and passes(found)
