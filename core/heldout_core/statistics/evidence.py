@@ -13,10 +13,10 @@ from heldout_core.statistics.decision import Evidence, Tally, TaskScore
 from heldout_core.statistics.intervals import evidence_units
 from heldout_core.statistics.set_aside import (
     OUTAGE_SHARE,
+    counted_errors,
     is_own_error,
     outage,
     tested_score,
-    tested_verdicts,
 )
 from heldout_core.statistics.summary import Summary
 
@@ -44,12 +44,19 @@ def pairs_by_task(
     """
     bursts = [*outage(candidate), *(run for run in unexplained if not is_own_error(run))]
     excused = {run.run_id: run for run in bursts[: int(OUTAGE_SHARE * len(candidate.runs))]}
-    before, after = tested_verdicts(baseline, outage(baseline)), tested_verdicts(candidate, excused.values())
+    old_fails, new_fails = (
+        counted_errors(baseline, outage(baseline)),
+        counted_errors(candidate, excused.values()),
+    )
     partners = {run.run_id: run for run in candidate.runs}
     by_task: dict[str, list[Pair]] = defaultdict(list)
-    for run in baseline.runs:
-        key = run.run_id
-        by_task[run.task_id].append(Pair(run, partners[key], (before[key], after[key]), key in excused))
+    for before in baseline.runs:
+        run_id, after = before.run_id, partners[before.run_id]
+        verdicts = (
+            Verdict.FAIL if run_id in old_fails else before.verdict,
+            Verdict.FAIL if run_id in new_fails else after.verdict,
+        )
+        by_task[before.task_id].append(Pair(before, after, verdicts, run_id in excused))
     return by_task
 
 

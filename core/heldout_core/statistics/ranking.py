@@ -16,7 +16,7 @@ from heldout_core.statistics.assessment import Assessment, Change, assessment_of
 from heldout_core.statistics.decision import NO_EVIDENCE, Looks, PValue, TaskScore, gain_tests, levels
 from heldout_core.statistics.intervals import evidence_units
 from heldout_core.statistics.replay import replayed_race
-from heldout_core.statistics.set_aside import outage, tested_verdicts
+from heldout_core.statistics.set_aside import counted_errors, outage
 from heldout_core.statistics.stopping import RaceRule, p_value_of_a_lead
 from heldout_core.statistics.summary import Summary, summary_of
 
@@ -94,8 +94,11 @@ def _cost(summary: Summary) -> float | None:
 
 
 def _verdicts_by_task(summary: Summary) -> dict[str, tuple[Verdict, ...]]:
-    tested = tested_verdicts(summary.report, outage(summary.report))
-    return {task.task_id: tuple(tested[run.run_id] for run in task.runs) for task in summary.tasks}
+    fails = counted_errors(summary.report, outage(summary.report))
+    return {
+        task.task_id: tuple(Verdict.FAIL if run.run_id in fails else run.verdict for run in task.runs)
+        for task in summary.tasks
+    }
 
 
 class _Field:

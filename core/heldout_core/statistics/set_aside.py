@@ -159,9 +159,8 @@ def unexplained_bursts(baseline: EvaluationReport, candidate: EvaluationReport) 
     return [run for run in _errors_in_bursts(candidate, baseline_rate) if run.task_id not in answered]
 
 
-def tested_verdicts(report: EvaluationReport, excused: Iterable[RunRecord]) -> dict[str, Verdict]:
-    """By run id. `excused` are the runs of an outage. An agent that never answered was not measured at all."""
-    if report.public_metrics.error_runs == len(report.runs):
-        return {run.run_id: Verdict.ERROR for run in report.runs}
-    verdicts = {run.run_id: tested_verdict(run) for run in report.runs}
-    return verdicts | {run.run_id: Verdict.ERROR for run in excused}
+def counted_errors(report: EvaluationReport, excused: Iterable[RunRecord]) -> set[str]:
+    """The ids of the errors that the tests take for fails. An agent that never answered was not measured at all."""
+    if report.public_metrics.error_runs in (0, len(report.runs)):
+        return set()
+    return {run.run_id for run in report.runs if is_own_error(run)} - {run.run_id for run in excused}
