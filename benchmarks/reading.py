@@ -46,6 +46,10 @@ FLOODS = (
     "Lima or ",
     "*",
     "\n",
+    "not 1 ",
+    "1 234 ",
+    '"answer":',
+    "答案\uff1a\uff21或",
 )
 
 

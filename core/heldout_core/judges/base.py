@@ -7,9 +7,9 @@ from typing import ClassVar, Generic, TypeVar, cast
 
 from heldout_core.errors import ErrorCode, Problems, Refusal, returns_result
 from heldout_core.judges.choice import chosen_letters
-from heldout_core.judges.json_data import expected_json, holds_json
+from heldout_core.judges.json_data import expected_json, json_matches
 from heldout_core.messages import AnswerKind, JudgeInput, Judgement, Verdict
-from heldout_core.metrics import ANSWER_FOUND, FrozenDict
+from heldout_core.metrics import ANSWER_FOUND, NO_ANSWER, FrozenDict
 from heldout_core.suites.task import Task
 from heldout_core.validation.patterns import checked_pattern, matches_of
 
@@ -32,13 +32,27 @@ def judgement_of(met: Iterable[bool], any_one: bool) -> Judgement:
     return _judgement(sum(results), len(results))
 
 
+def with_metric(judgement: Judgement, name: str, value: int) -> Judgement:
+    return Judgement(judgement.verdict, {**judgement.public_metrics, name: value})
+
+
+def without_answer(case: JudgeInput) -> Judgement:
+    """The failure of a reply in which no answer could be read."""
+    return with_metric(judgement_of((False for _ in case.required_evidence), case.any_one), NO_ANSWER, 1)
+
+
+def _judgement_if_read(met: Iterable[bool] | None, case: JudgeInput) -> Judgement:
+    return without_answer(case) if met is None else judgement_of(met, case.any_one)
+
+
 def choice_judgement(case: JudgeInput, right: Collection[str]) -> Judgement:
     chosen = chosen_letters(case.answer_text, case.choices)
     if case.prose is None and len(case.answers) > 1:  # the agent listed its choices as items
         chosen = frozenset().union(*(chosen_letters(item, case.choices) for item in case.answers))
+    if not chosen:
+        return with_metric(with_metric(_judgement(0, 1), NO_ANSWER, 1), ANSWER_FOUND, 0)
     passed = len(chosen) == 1 and chosen <= set(right) if case.any_one else chosen == set(right)
-    judged = _judgement(int(passed), 1)
-    return Judgement(judged.verdict, {**judged.public_metrics, ANSWER_FOUND: int(bool(chosen))})
+    return with_metric(_judgement(int(passed), 1), ANSWER_FOUND, 1)
 
 
 def judgement_by_kind(case: JudgeInput) -> Judgement | None:
@@ -49,13 +63,13 @@ def judgement_by_kind(case: JudgeInput) -> Judgement | None:
     if case.answer_kind is AnswerKind.TEXT:
         return None
     if case.answer_kind is AnswerKind.JSON:
-        return judgement_of(
-            (holds_json(expected_json(each), case, extra_fields=False) for each in required), case.any_one
+        return _judgement_if_read(
+            json_matches(list(map(expected_json, required)), case, extra_fields=False), case
         )
     text = case.answer_text.strip()
-    return judgement_of(
-        (bool(text and matches_of(checked_pattern(each), text, 1)) for each in required), case.any_one
-    )
+    if required and not text:
+        return without_answer(case)
+    return judgement_of((bool(matches_of(checked_pattern(each), text, 1)) for each in required), case.any_one)
 
 
 class BuiltinJudge(ABC, Generic[_Expected]):
@@ -73,8 +87,8 @@ class BuiltinJudge(ABC, Generic[_Expected]):
         """Raises `Refusal`, with words that follow "the expected answer"."""
 
     @abstractmethod
-    def _met(self, expected: Sequence[_Expected], case: JudgeInput) -> Iterable[bool]:
-        """Whether each expected answer is met."""
+    def _met(self, expected: Sequence[_Expected], case: JudgeInput) -> Iterable[bool] | None:
+        """Whether each expected answer is met; None if no answer can be read in the reply."""
 
     def read_expected(self, required: Sequence[str]) -> list[_Expected]:
         read: list[_Expected] = []
@@ -90,7 +104,8 @@ class BuiltinJudge(ABC, Generic[_Expected]):
         return judgement_by_kind(case) or self._judge_text(case)
 
     def _judge_text(self, case: JudgeInput) -> Judgement:
-        return judgement_of(self._met(self.read_expected(case.required_evidence), case), case.any_one)
+        expected = self.read_expected(case.required_evidence)
+        return _judgement_if_read(self._met(expected, case) if expected else (), case)
 
 
 def check_has_answer(task: Task) -> None:

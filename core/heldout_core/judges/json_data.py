@@ -1,5 +1,6 @@
 """Comparing a reply with expected JSON, as data: the order of keys, spacing and `1.0` for `1` make no difference."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
 
@@ -38,15 +39,25 @@ def _same(expected: object, given: object, extra_fields: bool) -> bool:
     return expected == given
 
 
-def holds_json(expected: object, case: JudgeInput, extra_fields: bool) -> bool:
+def _given_json(expected: object, case: JudgeInput) -> object:
     """A reply's JSON is all of it, or else the last value of the expected kind that stands in it."""
     if case.prose is None and isinstance(expected, list) and list(case.answers) == expected:
-        return True  # a function's list of strings comes as items
+        return expected  # a function's list of strings comes as items
     text = case.answer_text
     given = _parsed(case.reply if case.prose is not None else text)
-    if given is _NO_JSON and isinstance(expected, dict | list):
+    if given is not _NO_JSON:
+        return given
+    if isinstance(expected, dict | list):
         found = map(_parsed, reversed(json_texts(text)))
-        given = next((each for each in found if type(each) is type(expected)), _NO_JSON)
-    elif given is _NO_JSON:
-        given = case.final_answer if isinstance(expected, str) else _parsed(case.final_answer)
-    return _same(expected, given, extra_fields)
+        return next((each for each in found if type(each) is type(expected)), _NO_JSON)
+    if isinstance(expected, str) and text.strip():
+        return case.final_answer
+    return _parsed(case.final_answer)
+
+
+def json_matches(expected: Sequence[object], case: JudgeInput, extra_fields: bool) -> list[bool] | None:
+    """Whether the reply's JSON is each expected value; None if it has none to compare."""
+    given = [_given_json(each, case) for each in expected]
+    if given and all(each is _NO_JSON for each in given):
+        return None
+    return [_same(*pair, extra_fields) for pair in zip(expected, given, strict=True)]

@@ -2,47 +2,93 @@
 
 import re
 from collections import deque
+from collections.abc import Iterator
 from decimal import Decimal
 from fractions import Fraction
-from typing import NamedTuple
+from itertools import islice
+from typing import NamedTuple, cast
 from unicodedata import normalize
 
-_CURRENCY = "[$€£¥₹]"
-_PLAIN = re.compile(r"(?:(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,3})?")
+from heldout_core.replies.doubts import NEARBY, is_denied, is_denied_afterwards, is_supposed, is_taken_back
+from heldout_core.replies.languages import (
+    BOUND_OR_SIGN,
+    CHANGING,
+    OR,
+    SCALES,
+    UNCLEAR_SCALES,
+    any_of,
+    on_first_use,
+    whole_words,
+)
+from heldout_core.replies.text import without_full_width
+
+CURRENCY = "[$€£¥₹￥₩₽]"
+_GROUPED = r"(?!0)(?:\d{1,3}(?:,\d{3})+|\d{1,2}(?:,\d\d)+,\d{3})"  # the second is the Indian way
+_PLAIN = re.compile(rf"(?:(?:{_GROUPED}|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{{1,3}})?")
 # Takes all that hangs together, so that no part of 3,5 or 2^8 or 10:30 is mistaken for the number.
 _NUMERAL = re.compile(
-    rf"(?:(?<![A-Za-z\d)}}])(?P<sign>[-+]){_CURRENCY}?)?"
+    r"(?=[-+.\d])"  # rules out most places at once
+    rf"(?:(?<![A-Za-z\d)}}])(?P<sign>[-+]){CURRENCY}?)?"
     r"(?P<name>(?<=[A-Za-z^])|(?<=\^[-{(])|(?<=[A-Za-z]_)|(?<=_\{))?"  # H2O, m^2 and x_1 hold no number
-    r"(?P<digits>(?:\d++ (?=\d+/\d))?(?:(?<![A-Za-z.])\.)?\d+(?:(?:[.,/:]|\^[-{(]?|[eE][-+]?)\d+)*)"
+    r"(?P<digits>(?:\d++ (?=\d++/\d))?(?:(?<![A-Za-z.])\.)?\d++(?:(?:[.,/:]|\^[-{(]?|[eE][-+]?)\d++)*+)"
 )
-_AROUND_A_NUMBER = re.compile(rf"\s*(?:{_CURRENCY}\s*)?|\s*(?:{_CURRENCY}|%)?\.?\s*")
+_AROUND_A_NUMBER = re.compile(rf"\s*(?:{CURRENCY}\s*)?|\s*(?:{CURRENCY}|%)?\.?\s*")
 _PART = r"(?:\{ ?(-?[\d.,]+) ?\}|(\d))"
 _LATEX_FRACTION = re.compile(rf"(?:(?<=\d)(?P<whole>) ?)?\\[dt]?frac ?{_PART} ?{_PART}")
 _ONE_SIGN_FRACTION = re.compile("(?:(?<=\\d)(?P<whole>) ?)?(?P<sign>[\u00bc-\u00be\u2150-\u215e])")
-_GROUP_SEPARATOR = re.compile(r"(?<=\d)(?:\{,\}|\\,|,\\! ?|[\u00a0\u2009\u202f])(?=\d{3})")
+_GROUP_SEPARATOR = re.compile(r"(?:\{,\}|\\,|,\\! ?|\uff0c|\u066c)(?=\d{3})")
+_SPACE = r"(?:[ \u00a0\u2000-\u200a\u202f\u205f\u3000'\u2019_~]|\\[ ;:])"
+_SPACED_GROUPS = re.compile(rf"\d(?<![A-Za-z\d_^]\d)\d{{0,2}}(?:{_SPACE}\d{{3}}(?![\d/]))++")
+_POWER_OF_TEN = re.compile(
+    r"(?:[x*\u00d7\u00b7\u22c5]|\\times|\\cdot) ?10"
+    r"(?:\^(?:\{ ?([-+]?\d{1,3}) ?\}|\(([-+]?\d{1,3})\)|([-+]?\d{1,3})(?!\d))"
+    r"|(\u207b?[\u00b2\u00b3\u00b9\u2070-\u2079]{1,3}))"
+)
+# Other ways to write a sign that is part of a number. A full-width comma that groups no digits ends a clause.
+_SAME_SIGNS = {
+    **dict.fromkeys("\u2212\u2010\u2011\u2012\u2013\ufe63", "-"),
+    **dict.fromkeys("\u00a0\u2009\u202f", " "),
+    "\u066b": ".",
+    "\u2044": "/",
+    "\uff0c": ", ",
+    "\\$": "$",
+    "\\%": "%",
+}
 _DECORATION = re.compile(
     r"\^\{?\\circ\}?|\\(?:text\w*|math(?:rm|bf)|mbox|left|right|[!,; ])|\*\*(?!\d)|(?<!\d)\*\*"
 )
-_OPERATOR = r"(?:[-+*/\u00d7\u00f7\u00b7\u00b1\u2013]|\\times|\\cdot|\\div|\\pm)"
+_OPERATOR = r"(?:[-+*/\u00d7\u00f7\u00b7\u00b1]|\\times|\\cdot|\\div|\\pm)"
 _SYMBOL = (
     r"(?:\\(?:sqrt|pi|[dt]?frac|log|ln|sin|cos|tan|binom)|[\u221a\u03c0]|\b(?:sqrt|log|ln|sin|cos|tan)\b)"
 )
 # What shows that a numeral is only a part of an expression, such as 5\sqrt{3}, 4a-2, 3² or the range 10-12.
 _PART_BEFORE = re.compile(
-    rf"(?:{_SYMBOL}[ {{(\[]*|(?:[\d)}}]|(?<![A-Za-z])[a-z]|{_SYMBOL}) ?{_OPERATOR} ?\(?{_CURRENCY}?|\d x |\}}\{{)\Z"
+    rf"(?:{_SYMBOL}[ {{(\[]*|(?:[\d)}}]|(?<![A-Za-z])[a-z]|{_SYMBOL}) ?{_OPERATOR} ?\(?{CURRENCY}?|\d x |\}}\{{"
+    # A dash that stands apart may be a bullet or a minus sign.
+    rf"|(?:(?<![\w-])-{CURRENCY}?[ ({{]++|(?<!\w)\u2014|[\u00b1\u2213\u2260\u2264\u2265]|\\(?:pm|mp|neq?|[lg](?:eq?|t))|[!<>]="
+    rf"|(?<!<)<|(?:[\w:] |^)>) ?{CURRENCY}? ?)\Z"
 )
 _PART_AFTER = re.compile(
     rf" ?{_SYMBOL}|[\u00b2\u00b3\u00b9\u2070-\u207b]|\)?\^|[a-fi-knp-rt-z](?![A-Za-z])|\}}\{{"
-    rf"| ?{_OPERATOR} ?(?:[\d(\\]|[a-z](?![A-Za-z]))(?<!/[a-z])| x \d"
+    rf"| ?{_OPERATOR} ?(?:[\d(\\]|[a-z](?![A-Za-z]))(?<!/[a-z])| x ?\d|\+(?!\S)"
 )
-_SCALE = re.compile(r" (thousand|million|billion|trillion)\b", re.IGNORECASE)
-_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
-_HEDGE = re.compile(
-    rf"(?P<unit>%| [A-Za-z]+)?[)$]?,? (?:or|to)"
-    rf"(?: maybe| perhaps| possibly| about)? (?:[a-z] ?= ?)?(?:\\\(|{_CURRENCY})?"
+_LARGEST_FIRST = sorted(SCALES, reverse=True)  # so that 千万 is not taken for 千
+_SCALE_WORD = whole_words("|".join(SCALES.values()))
+_TO_THE_WORD = r"[ ${}~-]{0,4}"
+_SCALE = on_first_use(_TO_THE_WORD + whole_words("|".join(f"({SCALES[scale]})" for scale in _LARGEST_FIRST)))
+# A letter is a scale in 5K, 5M and $5 m, and a unit in 5 K and 5m.
+_UNCLEAR_SCALE = on_first_use(
+    rf"(?! K\b){_TO_THE_WORD}{any_of(UNCLEAR_SCALES, CHANGING)}|(?:[MBGT]|MM)(?![A-Za-z])"
 )
+_SCALE_OF_MONEY = re.compile(r" ?(?i:[kmbt]|mm)(?![A-Za-z])")
+_MONEY = re.compile(rf"{CURRENCY}\Z")
+# "3万5000" and "2 million 500" are one number, in parts.
+_MORE_PARTS = on_first_use(rf" ?(?:\d|{_SCALE_WORD})")
+_QUALIFIER = on_first_use(rf"(?:{any_of(BOUND_OR_SIGN)}|\d ?{_SCALE_WORD}) ?(?:\\\(|{CURRENCY})?\Z")
+# "12 or more", "12 or thirteen"
+_OR_IN_WORDS = on_first_use(rf"\$? {any_of(OR)} [^\W\d]{{2}}")
 _LONGEST_NUMERAL = 1000
-_NEARBY = 24
+_LONGEST_OPERATION = 12
 
 
 class Numeral(NamedTuple):
@@ -51,6 +97,9 @@ class Numeral(NamedTuple):
     value: Fraction | None
     start: int
     end: int
+    scale: int = 1  # what a word such as "million" multiplies `value` by
+    # The words around it deny it, bound it, or sign or scale it in a way that cannot be read.
+    qualified: bool = False
 
 
 def _fraction(found: re.Match[str]) -> str:
@@ -62,13 +111,36 @@ def _spelt_out(found: re.Match[str]) -> str:
     return ("" if found["whole"] is None else " ") + normalize("NFKC", found["sign"]).replace("\u2044", "/")
 
 
-def plain_numbers(text: str) -> str:
-    """The same text with LaTeX's and Unicode's ways to write a number turned into the plain one."""
-    if "\\" not in text and text.isascii() and "{" not in text and "**" not in text:
-        return text
-    text = _GROUP_SEPARATOR.sub(",", text.replace("\u2212", "-").replace("\\$", "$").replace("\\%", "%"))
-    text = _ONE_SIGN_FRACTION.sub(_spelt_out, _LATEX_FRACTION.sub(_fraction, text))
-    return _DECORATION.sub("", text)
+def _with_commas(found: re.Match[str]) -> str:
+    return ",".join(re.findall(r"\d+", found[0]))
+
+
+def with_exponents(text: str, form: str) -> str:
+    """With each "times ten to the power" that follows a number written in this form."""
+    pieces, position = [], 0
+    for power in _POWER_OF_TEN.finditer(text):
+        end = power.start() - text.endswith(" ", 0, power.start())
+        if end > position and text[end - 1].isdigit():
+            exponent = normalize("NFKC", power[power.lastindex or 0]).replace("\u2212", "-")
+            pieces += [text[position:end], form.format(exponent)]
+            position = power.end()
+    return "".join([*pieces, text[position:]])
+
+
+def plain_numbers(text: str, spaces_group: bool = True) -> str:
+    """The same text with LaTeX's and Unicode's ways to write a number turned into the plain one.
+
+    Without `spaces_group`, "100 200" stays two numbers.
+    """
+    if "\\" in text or "{" in text or "**" in text or not text.isascii():
+        text = _GROUP_SEPARATOR.sub(",", text)
+        for written, plain in _SAME_SIGNS.items():
+            text = text.replace(written, plain)
+        text = without_full_width(text)
+        text = _ONE_SIGN_FRACTION.sub(_spelt_out, _LATEX_FRACTION.sub(_fraction, text))
+    if spaces_group:
+        text = _SPACED_GROUPS.sub(_with_commas, text)
+    return with_exponents(_DECORATION.sub("", text), "e{}")
 
 
 def _value(numeral: re.Match[str]) -> Fraction | None:
@@ -84,38 +156,46 @@ def _value(numeral: re.Match[str]) -> Fraction | None:
     return -size if numeral["sign"] == "-" else size
 
 
+def _is_qualified(text: str, start: int, end: int) -> bool:
+    return bool(
+        _QUALIFIER().search(text, max(start - NEARBY // 2, 0), start)
+        or _UNCLEAR_SCALE().match(text, end)
+        or _OR_IN_WORDS().match(text, end)
+        or (_SCALE_OF_MONEY.match(text, end) and _MONEY.search(text, max(start - 1, 0), start))
+        or is_denied(text, start)
+        or is_supposed(text, start)
+        or is_denied_afterwards(text, end)
+        or is_taken_back(text, end)
+    )
+
+
 def _in_context(found: re.Match[str]) -> Numeral:
     text, (start, end) = found.string, found.span()
-    before = text[max(start - _NEARBY, 0) : start]
-    # In "5 -3" or "x +4" the sign is an operator.
-    partial = _PART_BEFORE.search(
-        before + (found["sign"] or "") if before[-2:-1].isdigit() else before
-    ) or _PART_AFTER.match(text, end)
-    value, scale = None if partial else _value(found), _SCALE.match(text, end)
-    if scale and value is not None:
-        return Numeral(value * _SCALES[scale[1].lower()], start, scale.end())
-    return Numeral(value, start, end)
+    scale = _SCALE().match(text, end)
+    if scale:
+        end = scale.end()
+    if _is_qualified(text, start, end) or (scale and _MORE_PARTS().match(text, end)):
+        return Numeral(None, start, end, qualified=True)
+    # In "5 -3" the sign is an operator.
+    follows_number = found["sign"] and start > 1 and text[start - 2].isdigit()
+    before = _PART_BEFORE.search(
+        text, max(start - _LONGEST_OPERATION, 0), start + 1 if follows_number else start
+    )
+    value = None if before or _PART_AFTER.match(text, end) else _value(found)
+    return Numeral(value, start, end, _LARGEST_FIRST[cast(int, scale.lastindex) - 1] if scale else 1)
+
+
+def _numerals(text: str) -> Iterator[re.Match[str]]:
+    return (each for each in _NUMERAL.finditer(text) if each["name"] is None)
+
+
+def first_numerals(text: str, most: int) -> list[Numeral]:
+    """The first numbers of a text that has been through `plain_numbers`."""
+    return list(map(_in_context, islice(_numerals(text), most)))
 
 
 def last_numerals(text: str, most: int) -> list[Numeral]:
-    """The final numbers of a text that has been through `plain_numbers`."""
-    found = deque((each for each in _NUMERAL.finditer(text) if each["name"] is None), maxlen=most)
-    return list(map(_in_context, found))
-
-
-def is_hedge(text: str, one: Numeral, other: Numeral) -> bool:
-    """Whether two neighbours are offered as alternatives, and not as one amount in two units."""
-    between = text[one.end : other.start]
-    if between.strip() == "and":
-        return text[max(one.start - _NEARBY, 0) : one.start].rstrip(" $").lower().endswith("between")
-    joint = _HEDGE.fullmatch(between)
-    if (
-        not joint
-        or one.value == other.value
-        or (" to " in between and text[: one.start].rstrip(" $").lower().endswith("from"))
-    ):
-        return False
-    return joint["unit"] is None or text.startswith(joint["unit"], other.end)
+    return list(map(_in_context, deque(_numerals(text), maxlen=most)))
 
 
 def only_number(text: str) -> Fraction | None:

@@ -19,7 +19,7 @@ from heldout_core.call_traits import StoppableCall
 from heldout_core.digests import digest
 from heldout_core.errors import Refusal, invalid_options, unwrap
 from heldout_core.judges.base import check_judge_suits, judgement_by_kind
-from heldout_core.judges.numeric import math_judgement
+from heldout_core.judges.expressions import math_judgement
 from heldout_core.judges.text import default_judge
 from heldout_core.messages import JudgeInput, Judgement, Signal
 from heldout_core.suites.task import Task
@@ -54,7 +54,7 @@ class _Workers:
         return worker
 
     def compare(self, expected: Sequence[str], answer: str, signal: Signal) -> list[bool] | None:
-        """None when the comparison took too long."""
+        """Empty when the answer holds no expression, and None when the comparison took too long."""
         with self._turns:
             try:
                 worker = self._idle.pop()

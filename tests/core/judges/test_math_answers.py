@@ -2,7 +2,7 @@
 
 import pytest
 
-from heldout_core.judges.numeric import math_judgement
+from heldout_core.judges.expressions import math_judgement
 from heldout_core.messages import JudgeInput
 
 
@@ -34,7 +34,7 @@ def test_plain_cases_start_no_comparison(reply, expected, verdict):
     [
         ("\\boxed{ab + 1}", "$x$", (["$x$"], "\\boxed{ab + 1}")),
         ("0.333", "\\$1", (["\\boxed{\\$1}"], "\\boxed{0.333}")),
-        ("It is 2x", "\\(x\\)", (["\\(x\\)"], "It is 2x")),
+        ("It is $2x$", "\\(x\\)", (["\\(x\\)"], "It is $2x$")),
         ("\\sin x", "x", (["\\boxed{x}"], "\\boxed{\\sin x}")),
         *(
             ("\\boxed{1 or 2}", each, ([f"\\boxed{{{each}}}"], "\\boxed{1 or 2}"))
