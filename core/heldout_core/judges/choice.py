@@ -44,6 +44,8 @@ _OFFERED_LATER = on_first_use(
 _AFTER_A_LETTER = on_first_use(
     rf"(?! {SPACED_LETTER}| \d)| (?:is|because|since|as|which)\b| {any_of(AND, OR, SHORT_OR)}| [A-Z]\b"
 )
+_LETTERS_TOGETHER = re.compile(r"\(?([A-Z]{2,}+)(?=$|[.!)。]| ?<)")
+_ANOTHER_LABEL = re.compile(r" ([A-Z])[.)] ")
 _IS_RIGHT = re.compile(
     r"(?:^|[.,] )(?:(?i:option|choice) )?\(?([A-Z])\)? is (?:the )?(?:correct|right|best)\b(?!\?)"
 )
@@ -103,6 +105,8 @@ def _option_with_text(text: str, options: Mapping[str, str]) -> set[str] | None:
 
 
 def _offers_another(rest: str, letters: set[str], options: Mapping[str, str]) -> bool:
+    if len({*_ANOTHER_LABEL.findall(rest)} & (options.keys() - letters)) > 1:  # all the options, on one line
+        return True
     sentence = first_sentence(rest)
     # The full stop of "and C. Canberra" ends no sentence.
     for other in _OFFERED_LATER().finditer(rest, 0, len(sentence) + 1):
@@ -122,9 +126,9 @@ def _stated(statement: str, options: Mapping[str, str], marked: bool) -> set[str
     for said in dict.fromkeys((whole, text, first_sentence(text) if marked else text)):
         if named := _option_with_text(said, options):
             return named
-    together = first_sentence(text).strip("!() ") if marked else bare
-    if len(together) > 1 and list(together) == sorted(options.keys() & set(together)):  # "ACD"
-        return set(together)
+    together = _LETTERS_TOGETHER.match(text) if marked else _LETTERS_TOGETHER.fullmatch(bare)
+    if together and list(together[1]) == sorted(options.keys() & set(together[1])):  # "ACD"
+        return set(together[1])
     if (found := _leading_letters(text)) is None or not found[0] <= options.keys():
         return None
     letters, rest = found

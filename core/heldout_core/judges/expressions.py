@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from heldout_core.judges.base import judgement_of, with_metric, without_answer
-from heldout_core.judges.given_numbers import given_numbers, marks_of_values
+from heldout_core.judges.given_numbers import given_numbers, is_number_in_words, marks_of_values
 from heldout_core.judges.numerals import first_numerals, only_number, plain_numbers, with_exponents
 from heldout_core.limits import EVIDENCE_ITEM_LENGTH
 from heldout_core.messages import JudgeInput, Judgement
@@ -41,7 +41,7 @@ def _final_answer(text: str, expected: Sequence[str]) -> tuple[str, bool]:
         if mark.boxed:
             return mark.text, True
         said = first_sentence(mark.text)
-        if expects_words or not _is_words(said) or says_there_is_none(said):
+        if expects_words or not _is_words(said) or says_there_is_none(said) or is_number_in_words(said):
             return said, False
         in_words = in_words or said
     return in_words or last_line(text), False

@@ -15,6 +15,7 @@ from heldout_core.replies.languages import (
     HOW_MANY,
     MAYBE,
     NOT,
+    NUMBER_WORDS,
     OR,
     SCALES,
     SHORT_OR,
@@ -47,6 +48,8 @@ _BUT_NOT = on_first_use(rf"(?: ?[^\s\d,.]++)?(?:,| \(| and|, and) ?{any_of(NOT)}
 _SENTENCE = on_first_use(r"(?:[^\W\d]++(?:,|['\u2019]s)? ++[^\W\d]|[^\W\d\0-\u0dff]{3})")
 _WORDS = re.compile(r"[^\W\d]{2}")
 _FIRST_STEP = re.compile(r"(?:\w+ )?1[.):]\** +[*\w]")
+_NEXT_EQUATION = re.compile(r"\s*+[^=\n]*+=")
+_NUMBER_WORD = on_first_use(any_of(NUMBER_WORDS))
 _DIGITS = re.compile(r"\d++(?:[.,/]\d++)*+")
 _MOST_NUMERALS = 32
 
@@ -141,8 +144,10 @@ def _announced(statement: str, count: int, question: str) -> tuple[str, list[Num
 
 def _heads_the_working(reply: str, mark: Marked) -> bool:
     """Whether "Answer:" only opens a reply that goes on to work the answer out."""
-    if "\n" in reply[mark.start : mark.end] and _FIRST_STEP.match(mark.text):
-        return True
+    if "\n" in reply[mark.start : mark.end]:
+        goes_on = "=" in mark.text and _NEXT_EQUATION.match(reply, mark.end)
+        if goes_on or _FIRST_STEP.match(mark.text):
+            return True
     if reply[: mark.start].strip() or not _SENTENCE().match(mark.text):
         return False
     rest = mark.text.removeprefix(first_sentence(mark.text)) + reply[mark.end :]
@@ -162,6 +167,10 @@ def _at_the_end(reply: str, count: int) -> tuple[str, list[Numeral]]:
     return text, numerals[-count:]
 
 
+def is_number_in_words(statement: str) -> bool:
+    return _NUMBER_WORD().match(statement) is not None
+
+
 def marks_of_values(text: str) -> Iterator[Marked]:
     """The marked answers, without headings and remarks such as "the answer is reasonable"."""
     for mark in marked_answers(text):
@@ -174,7 +183,9 @@ def _given(reply: str, count: int, question: str) -> tuple[str, list[Numeral]]:
         text, numerals = _in_box(mark.text, count) if mark.boxed else _announced(mark.text, count, question)
         if len(numerals) > count:
             return text, []
-        if len(numerals) == count or (mark.boxed and count == 1) or says_there_is_none(mark.text):
+        if len(numerals) == count or (mark.boxed and count == 1):
+            return text, numerals
+        if says_there_is_none(mark.text) or is_number_in_words(mark.text):
             return text, numerals
     return _at_the_end(reply, count)
 

@@ -65,7 +65,8 @@ _SYMBOL = (
 _PART_BEFORE = re.compile(
     rf"(?:{_SYMBOL}[ {{(\[]*|(?:[\d)}}]|(?<![A-Za-z])[a-z]|{_SYMBOL}) ?{_OPERATOR} ?\(?{CURRENCY}?|\d x |\}}\{{"
     # A dash that stands apart may be a bullet or a minus sign.
-    rf"|(?:(?<![\w-])-{CURRENCY}?[ ({{]++|(?<!\w)\u2014|[\u00b1\u2213\u2260\u2264\u2265]|\\(?:pm|mp|neq?|[lg](?:eq?|t))|[!<>]="
+    rf"|(?:(?<![\w-])-{CURRENCY}?[ ({{]++|(?<!\w)\u2014|[\u00b1\u2213\u2260\u2264\u2265]"
+    r"|\\(?:pm|mp|neq?|[lg](?:eq?|t))|[!<>]="
     rf"|(?<!<)<|(?:[\w:] |^)>) ?{CURRENCY}? ?)\Z"
 )
 _PART_AFTER = re.compile(

@@ -31,7 +31,9 @@ _CHINESE_IS = r"(?:应该?|應該?|就)?(?:是|为|為|选择?|選擇?)"
 _A_LETTER_FOLLOWS = r"(?=[ :：(（*$]{0,4}(?:[a-hａ-ｈ]{1,8}|[a-z])(?![a-z]))"
 
 ANNOUNCEMENTS = {
-    "answer": Announcement(_RIGHT, _IS, after="s| to (?:the|this|your) (?:question|problem)"),
+    "answer": Announcement(
+        _RIGHT, _IS, after=r"s| to (?:the|this|your) (?:question|problem)| \((?!(?:in )?words)[^()\n]{1,30}\)"
+    ),
     "option": Announcement(f"{_RIGHT}|{_RICHTIG}|bonne", f"{_IS}|ist|est", enough_alone=False),
     "choice": Announcement(_RIGHT, _IS, enough_alone=False),
     "antwort": Announcement(f"{_RICHTIG}|end", "ist|lautet|sind|lauten|wäre", after="en"),
@@ -222,6 +224,12 @@ NO_VALUE = {
     "Chinese": "错|无|没有",
 }
 
+# How a number in words starts. It is not read, and neither is a number in digits that comes before it.
+NUMBER_WORDS = {
+    "English": "zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|twenty|forty"
+    "|(?:thir|four|fif|six|seven|eigh|nine)t(?:een|y)|a (?:half|dozen|hundred|thousand|million)",
+    "Chinese, Japanese": "[零二两三四五六七八九十]|一[十百千万]",
+}
 # Before a number, these make it a bound or another number. "At least" only says what was asked for.
 BOUND_OR_SIGN = {
     "English": "(?:more|less|fewer|greater|larger|smaller|higher|lower) than|minus|negative"
