@@ -58,6 +58,8 @@ WORDS = [
     ("3", "The answer is 24 tiles for the 3 rooms.", "fail"),
     ("24", "The answer is 24 tiles for the 3 rooms.", "pass"),
     ("12", "所以一共有12个。", "pass"),
+    ("8", "The answer is 8 weeks.", "pass"),
+    ("2", "The answer is 2 pi radians.", "fail"),
     ("0.25", "It is - 1/4", "fail"),
     ("x+1", r"\boxed{x+1 \text{ oder } x+2}", "fail"),
 ]

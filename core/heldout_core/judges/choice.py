@@ -105,6 +105,8 @@ def _option_with_text(text: str, options: Mapping[str, str]) -> set[str] | None:
 
 
 def _offers_another(rest: str, letters: set[str], options: Mapping[str, str]) -> bool:
+    if not rest:
+        return False
     if len({*_ANOTHER_LABEL.findall(rest)} & (options.keys() - letters)) > 1:  # all the options, on one line
         return True
     sentence = first_sentence(rest)

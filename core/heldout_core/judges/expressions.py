@@ -23,6 +23,7 @@ _SEVERAL_VALUES = on_first_use(rf",|\\pm|{any_of(OR)}")
 _DELIMITER = re.compile(r"(?<!\\)\$|\\[(\[]")
 _FORMULA = re.compile(r"(?<!\\)\$++[^$]++\$++|\\[(\[].{1,1000}?\\[)\]]")
 _WORD = re.compile(r"(?<![\\A-Za-z])[A-Za-z]{2,}+ |[\u0400-\u04ff\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af]")
+_UNIT = re.compile(r"\d [^\W\d]{3}")
 _ONLY_WORDS = re.compile(r"[^\W\d]++(?:[ ,'-]++[^\W\d]++)*+")
 _SHORT_NAME = 3  # such as x, pi or abc
 _EXPONENT = re.compile(r"(?<=\d)[eE]\+?(-?\d+)")
@@ -71,7 +72,8 @@ def _to_compare(answer: str, boxed: bool, case: JudgeInput) -> str | None:
         return None
     is_prose = not boxed and _WORD.search(answer) is not None
     has_formula = "\\" in answer or _FORMULA.search(answer) is not None
-    if _is_qualified(answer) or (is_prose and not has_formula):
+    has_unit = _UNIT.search(answer) and None not in map(only_number, case.required_evidence)
+    if _is_qualified(answer) or ((is_prose or has_unit) and not has_formula):
         numbers = given_numbers(case.answer_text, 1, case.prompt)
         return _in_latex(numbers[0].written) if numbers else None
     return answer if is_prose else _in_latex(answer)

@@ -30,6 +30,7 @@ _EXPLANATION = re.compile(r",? (?:because|since|as(?! well)|which)\b|(?<=\w) \((
 _OR = on_first_use(any_of(OR))
 _MINUS_APART = re.compile(r"^[ $]*+- +")
 
+# What stands between two neighbours that are alternatives: the unit of the first, a joint, and the start of the second.
 _UNIT = r"(?P<unit> ?[^\s\d,.;()$]++(?: [^\s\d,.;()$]++){0,2}?| ?[^\s\d,.;()$]{1,4}?)??"
 _TO_THE_JOINT = r"(?:\\\)|[ )$,.;(}{])*+"
 _TO_THE_NUMBER = rf"(?:[ ,{{}}]|about |even |[a-z] ?= ?|\\\(|{CURRENCY})*+"
@@ -43,9 +44,10 @@ _FROM = re.compile(rf"(?i:from){_TO_THE_NUMBER}\Z")
 _WORD_NEXT = re.compile(r"\$? ?[^\W\d]|\\?%")
 # Two numbers that are all of a statement, but for a comma or one word in any language.
 _ONE_JOINT = re.compile(rf"[ $]*+(?:[,;/、&] ?)?(?:[^\W\d]++ ?)?{CURRENCY}?")
+# "13, not 12"
 _BUT_NOT = on_first_use(rf"(?: ?[^\s\d,.]++)?(?:,| \(| and|, and) ?{any_of(NOT)} ?{CURRENCY}?")
 # Two words, or a few characters of a script without spaces, before any number.
-_SENTENCE = on_first_use(r"(?:[^\W\d]++(?:,|['\u2019]s)? ++[^\W\d]|[^\W\d\0-\u0dff]{3})")
+_SENTENCE = on_first_use(r"[^\W\d]++(?:,|['\u2019]s)? ++[^\W\d]|[^\W\d\0-\u0dff]{3}")
 _WORDS = re.compile(r"[^\W\d]{2}")
 _FIRST_STEP = re.compile(r"(?:\w+ )?1[.):]\** +[*\w]")
 _NEXT_EQUATION = re.compile(r"\s*+[^=\n]*+=")
@@ -60,7 +62,9 @@ class GivenNumber(NamedTuple):
 
 
 def _size(numeral: Numeral) -> Fraction | None:
-    return None if numeral.value is None else numeral.value * numeral.scale
+    if numeral.value is None or numeral.scale == 1:
+        return numeral.value
+    return numeral.value * numeral.scale
 
 
 def _is_one_amount(text: str, one: Numeral, other: Numeral, unit: str) -> bool:

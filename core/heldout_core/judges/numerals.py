@@ -59,7 +59,7 @@ _DECORATION = re.compile(
 )
 _OPERATOR = r"(?:[-+*/\u00d7\u00f7\u00b7\u00b1]|\\times|\\cdot|\\div|\\pm)"
 _SYMBOL = (
-    r"(?:\\(?:sqrt|pi|[dt]?frac|log|ln|sin|cos|tan|binom)|[\u221a\u03c0]|\b(?:sqrt|log|ln|sin|cos|tan)\b)"
+    r"(?:\\(?:sqrt|pi|[dt]?frac|log|ln|sin|cos|tan|binom)|[\u221a\u03c0]|\b(?:sqrt|pi|log|ln|sin|cos|tan)\b)"
 )
 # What shows that a numeral is only a part of an expression, such as 5\sqrt{3}, 4a-2, 3² or the range 10-12.
 _PART_BEFORE = re.compile(
@@ -144,17 +144,25 @@ def plain_numbers(text: str, spaces_group: bool = True) -> str:
     return with_exponents(_DECORATION.sub("", text), "e{}")
 
 
+def _decimal(digits: str) -> Fraction | None:
+    if len(digits) > _LONGEST_NUMERAL or not _PLAIN.fullmatch(digits):
+        return None
+    return Fraction(Decimal(digits.replace(",", "")))
+
+
+def _mixed_fraction(digits: str) -> Fraction | None:
+    whole, _, rest = digits.rpartition(" ")
+    above, _, below = rest.partition("/")
+    units, numerator, denominator = map(_decimal, (whole or "0", above, below))
+    if units is None or numerator is None or not denominator:
+        return None
+    return units + numerator / denominator
+
+
 def _value(numeral: re.Match[str]) -> Fraction | None:
-    whole, _, rest = numeral["digits"].rpartition(" ")
-    above, slash, below = rest.partition("/")
-    parts = (whole or "0", above, below if slash else "1")
-    if len(numeral["digits"]) > _LONGEST_NUMERAL or not all(map(_PLAIN.fullmatch, parts)):
-        return None
-    units, numerator, denominator = (Fraction(Decimal(part.replace(",", ""))) for part in parts)
-    if not denominator:
-        return None
-    size = units + numerator / denominator
-    return -size if numeral["sign"] == "-" else size
+    digits = numeral["digits"]
+    size = _mixed_fraction(digits) if "/" in digits else _decimal(digits)
+    return -size if size and numeral["sign"] == "-" else size
 
 
 def _is_qualified(text: str, start: int, end: int) -> bool:

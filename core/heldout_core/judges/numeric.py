@@ -44,6 +44,8 @@ class NumericJudge(BuiltinJudge[Fraction], NonBlocking):
         return number
 
     def _is_close(self, number: Fraction, wanted: Fraction) -> bool:
+        if number == wanted:
+            return True
         # In decimal, as typed: in floats 1.1 is not within 0.1 of 1.
         allowed = max(Fraction(str(self.tolerance)), Fraction(str(self.relative_tolerance)) * abs(wanted))
         return abs(number - wanted) <= allowed

@@ -17,14 +17,15 @@ from heldout_core.replies.languages import (
 )
 
 NEARBY = 48
+_AT_A_LETTER = r"(?=[^\W\d])"  # spares the search trying every word of a table at each digit and space
 _OPENING_MARKUP = r"(?:[ *_`\"'$€£¥₹(\[{}:]|\\[(\[]|\\boxed|\\text)*+"
 _CLOSING_MARKUP = r"(?:[ *_`\"'$%)\]}]|\\[)\]])*+"
 _WORD = f"(?!{any_of(CLAUSE_WORDS)}){SPACED_LETTER}++"
 _WORKING = r"(?:[-+*/x\u00d7\d ().]{1,30}= ?)?"
 # "not 12", "cannot be exactly 12", "does not equal 3 * 4 = 12"
-_DENIAL = on_first_use(rf"{any_of(NOT)}(?: {_WORD}){{0,3}}(?!:){_OPENING_MARKUP}{_WORKING}\Z")
+_DENIAL = on_first_use(rf"{_AT_A_LETTER}{any_of(NOT)}(?: {_WORD}){{0,3}}(?!:){_OPENING_MARKUP}{_WORKING}\Z")
 _IT_IS = r"(?: it's| (?:it|there|the (?:\w+ )?answer) (?:is|are|was|were)| the)?"
-_SUPPOSITION = on_first_use(rf"{any_of(SUPPOSING)}(?: that)?{_IT_IS}{_OPENING_MARKUP}\Z")
+_SUPPOSITION = on_first_use(rf"{_AT_A_LETTER}{any_of(SUPPOSING)}(?: that)?{_IT_IS}{_OPENING_MARKUP}\Z")
 _DENIAL_AFTER = on_first_use(rf"{_CLOSING_MARKUP}(?:{any_of(NOT_AFTER)}|[?\uff1f])")
 _TAKING_BACK = on_first_use(rf"[^.!\n。]*+[.!\n。]++[\s*$]*+{any_of(TAKING_BACK)}")
 _ADVERBS = r"(?:(?:[a-z]+ly|indeed|also|still|thus|therefore|quite) ){0,2}"

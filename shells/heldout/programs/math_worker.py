@@ -17,7 +17,7 @@ _SECONDS = 10
 _MEMORY_BYTES = 2**31
 # A decimal may stand for a value that it gives to this many digits, as 0.333333 does for 1/3.
 _DIGITS = 6
-# A float has 15 digits. With a number over 10**9, or under its inverse, rounding could hide a real difference.
+# A float has 15 digits. With a number whose power of ten is beyond this, rounding could hide a real difference.
 _WIDEST_ROUNDED = 9
 
 
