@@ -41,7 +41,7 @@ _FIELD_VALUE = re.compile(r"""\s*+(?:"((?:[^"\\]++|\\.)*+)"|'([^']*+)'|(\[[^\[\]
 _BETWEEN_BOXES = on_first_use(rf"(?:[\s$,;、\uff0c()\[\]{{}}\\]|\b\w ?=|{any_of(AND)})*+")
 _DOUBT = on_first_use(rf"{any_of(OR, MAYBE)}|(?<=[}}$)]) ?{any_of(SHORT_OR)} ?[$\\]")
 _OR_ANOTHER = on_first_use(
-    rf"(?m)[\s$,\uff0c()\]\\]*+{any_of(OR, SHORT_OR)} ?(?:{any_of(MAYBE)} ?)?([^\s\\]+?)\)?[.。]?$"
+    rf"(?m)[\s$,\uff0c()\]\\]*+{any_of(OR, SHORT_OR)} ?(?:{any_of(MAYBE)} ?)?([^\s\\]+?)\)?[.。]?\r?$"
 )
 
 _NEGATION_FIRST = on_first_use(rf"[ *]*+(?:[a-z]+ly )?{any_of(NOT)}")
@@ -183,8 +183,8 @@ def _first_word(mark: Marked) -> str | None:
 def _is_taken_back(text: str, mark: Marked) -> bool:
     if mark.boxed:
         return is_taken_back(text, mark.end)
-    after_first_sentence = len(mark.text) - len(first_sentence(mark.text))
-    return is_taken_back(text, mark.end - after_first_sentence)
+    said_at = text.rfind(mark.text, mark.start, mark.end)
+    return is_taken_back(text, said_at + len(first_sentence(mark.text)))
 
 
 def marked_answers(text: str) -> list[Marked]:

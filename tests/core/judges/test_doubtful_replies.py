@@ -114,7 +114,8 @@ HEDGED = (
 
 @pytest.mark.parametrize("reply", [*DENIED, *BOUNDED, *SIGNED, *SCALED])
 def test_a_number_that_is_denied_bounded_signed_or_scaled_is_not_that_number(reply):
-    assert verdict("numeric", "12", reply) == "fail"
+    with_windows_line_ends = f"{reply}\n".replace("\n", "\r\n")
+    assert verdict("numeric", "12", reply) == verdict("numeric", "12", with_windows_line_ends) == "fail"
 
 
 @pytest.mark.parametrize("reply", HEDGED)
