@@ -221,6 +221,8 @@ def shown_text(value: object, number_format: str | None) -> str:
     """`number_format` is None where it is one that follows the computer's regional settings."""
     if isinstance(value, bool):
         return str(value).upper()
+    if number_format == GENERAL and isinstance(value, str):
+        return value
     sections = [] if number_format is None else _sections(number_format or GENERAL)
     if isinstance(value, str):
         return _text(value, sections) if value else value

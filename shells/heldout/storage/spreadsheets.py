@@ -72,7 +72,7 @@ class _ExcelFile:
             yield each.attrib["Id"], each.attrib["Type"].rpartition("/")[2], target
 
     def _lacks_result(self, cell: Element) -> bool:
-        if cell.find("{*}f") is None:
+        if not (len(cell) and cell[0].tag.endswith("}f")):  # a formula comes before its result
             return False
         result = cell.findtext("{*}v") or ""
         is_empty_text = cell.get("t") == "str" and not self._is_uncomputed
@@ -89,7 +89,7 @@ class _ExcelFile:
                 if not element.tag.endswith("}row"):
                     continue
                 row, column = int(element.get("r", row + 2)) - 1, -1
-                for cell in element.findall("{*}c"):
+                for cell in element:
                     row, column = _position(cell.attrib["r"]) if "r" in cell.attrib else (row, column + 1)
                     if style := int(cell.get("s", 0)):
                         styles[row, column] = style
