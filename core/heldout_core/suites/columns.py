@@ -276,7 +276,7 @@ def _with_answer_lists(columns: Columns, unused: Sequence[str], options: RowOpti
     is_the_answer = not any(folded(name) in _EXPECTED.usual for name in unused)
     if is_the_answer and not aliases:
         aliases = tuple(name for name in unused if _ALIASES.fullmatch(folded(name)))
-    if not distractors:
+    if not (distractors or options.aliases_field):  # aliases are for an open question
         distractors = tuple(name for name in unused if _DISTRACTORS.fullmatch(folded(name)))
         # One wrong answer may be an example of a mistake, and showing it would make an open question a coin toss.
         if len(distractors) == 1 and not folded(distractors[0]).endswith("s"):

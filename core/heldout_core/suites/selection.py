@@ -13,7 +13,7 @@ from heldout_core.errors import ErrorCode, Refusal, returns_result
 from heldout_core.limits import Limits
 from heldout_core.suites.omissions import omission_problems
 from heldout_core.suites.rules import check_task_count
-from heldout_core.suites.task import Split, Task, WholeSuite
+from heldout_core.suites.task import Split, SuiteDefaults, Task, WholeSuite
 from heldout_core.validation import values
 
 
@@ -122,7 +122,14 @@ def _sampled(tasks: tuple[Task, ...], size: int | None, seed: int) -> tuple[Task
 
 
 @returns_result(ErrorCode.INVALID_FIXTURE)
-def select_tasks(suite: Suite, selection: Selection, limits: Limits) -> tuple[Task, ...]:
+def select_tasks(
+    suite: Suite,
+    selection: Selection,
+    limits: Limits,
+    source: str | None = None,
+    defaults: SuiteDefaults | None = None,
+) -> tuple[Task, ...]:
+    """Each is told where it came from: `source` is the suite's path, and `defaults` are from its `suite.toml`."""
     named = _named(_tagged(_in_split(suite.tasks, selection.split), selection.tag), suite, selection.select)
     tasks = _sampled(_supported(named, suite, selection.skip_unsupported), selection.sample, selection.seed)
     # An evaluation runs one split, so each has the limit to itself.
@@ -131,6 +138,13 @@ def select_tasks(suite: Suite, selection: Selection, limits: Limits) -> tuple[Ta
         held_out=tuple(task for task in suite.tasks if task.split is Split.HELD_OUT),
         left_out=tuple(suite.unsupported[task.id] for task in named if task.id in suite.unsupported),
     )
-    if selection.skip_unsupported:
-        return tuple(evolve(task, whole_suite=whole, rubric_assertion=None) for task in tasks)
-    return tuple(evolve(task, whole_suite=whole) for task in tasks)
+    return tuple(
+        evolve(
+            task,
+            source=source,
+            suite_defaults=defaults,
+            whole_suite=whole,
+            rubric_assertion=None if selection.skip_unsupported else task.rubric_assertion,
+        )
+        for task in tasks
+    )

@@ -156,18 +156,12 @@ def choose_tasks(path: Path, limits: Limits | None, options: Mapping[str, object
         if not is_one_task:
             path, row_options = folder / os.path.expanduser(file or "."), own_options
     suite, limits = _read_suite(path, row_options, limits, shared)
-    source, tasks = os.path.realpath(path), unwrap(select_tasks(suite, selection, limits), path)
+    own_grading = None if is_one_task else grading
+    tasks = unwrap(select_tasks(suite, selection, limits, os.path.realpath(path), own_grading), path)
     files = _suites_dockerfile(settings, limits) if os.path.isfile(settings) or not is_one_task else ()
-    chosen = (
-        evolve(
-            task,
-            source=source,
-            suite_defaults=None if is_one_task else grading,
-            container=with_image(task.container, image, files),
-        )
-        for task in tasks
-    )
-    return ChosenTasks(tuple(chosen), _with_omissions_noted(suite, tasks), limits)
+    if image or files:
+        tasks = tuple(evolve(task, container=with_image(task.container, image, files)) for task in tasks)
+    return ChosenTasks(tasks, _with_omissions_noted(suite, tasks), limits)
 
 
 def _with_omissions_noted(suite: Suite, chosen: Sequence[Task]) -> Suite:
