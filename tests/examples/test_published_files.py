@@ -69,7 +69,7 @@ def test_pydantic_evals(data):
 
     cases = yaml.safe_load((path := data / "pydantic-evals/time_range_v1.yaml").read_text())["cases"]
     with pytest.warns(heldout.SuiteWarning, match="IsInstance"):
-        tasks = read(path)
+        tasks = read(path, skip_unsupported=True)
     assert [json.loads(task.prompt) for task in tasks] == [case["inputs"] for case in cases]
     assert [json.loads(each) for (each,) in expected(tasks)] == [case["expected_output"] for case in cases]
     assert all("friendly style" in task.rubric for task in tasks)
