@@ -16,11 +16,13 @@ from heldout_core.messages import Verdict
 from heldout_core.metrics import COST, JUDGE_COST
 from heldout_core.reports.comparison import (
     RunComparison,
-    check_same_images,
+    check_same_surroundings,
     judges_differ,
     outcome_of,
     overridable_changes,
+    setup_changes,
 )
+from heldout_core.reports.fingerprints import at_most_a_few
 from heldout_core.reports.records import (
     EvaluationReport,
     Provenance,
@@ -121,6 +123,16 @@ def _asked_before(stored: Provenance, tasks: Sequence[Task]) -> dict[str, str]:
 
 
 @returns_result(ErrorCode.INVALID_OPTIONS)
+def check_same_setups(stored: Provenance, wanted: Provenance) -> None:
+    """An attempt is what an agent changed in its workspace, so it means nothing in one that was set up otherwise."""
+    if changed := setup_changes(stored, wanted):
+        raise Refusal(
+            f"cannot be graded again, because these changed: {', '.join(at_most_a_few(changed))}; "
+            "undo that, or run the agent again. If that cannot matter, add --allow-changed"
+        )
+
+
+@returns_result(ErrorCode.INVALID_OPTIONS)
 def check_can_be_regraded(other: OtherResults, order: RunOrder) -> None:
     wanted = set(_asked_before(other.manifest.provenance, order.tasks).values())
     attempts = ((run.task_id, other.attempts.get(run.run_id)) for run in other.tries if run.task_id in wanted)
@@ -153,7 +165,7 @@ def stored_baseline_runs(
             "the stored baseline had another judge; grade it again with heldout regrade, or add --allow-changed"
         )
     if not allow_changed:
-        check_same_images(made, wanted.provenance)
+        check_same_surroundings(made, wanted.provenance)
     own = runs_by_task(stored.runs)
     before, after = task_digests(stored, wanted, graded=True)
     same = same_tasks(before, after) if made.asked_digests else {task: task for task in own}

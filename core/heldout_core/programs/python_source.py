@@ -1,61 +1,74 @@
-"""Which parts of a Python file some function uses: its statements, its imports and the paths that it names.
+"""The top-level statements of a Python file that some of its functions depend on.
 
-This reads source and runs none. A top-level statement is used when it defines or changes a name that is used, so an
-agent, its judge and the script that runs them can share a file. Comments and layout are not part of the result.
+This lets an agent, its judge and the script that runs them share a file. It reads source and runs none. A statement is
+left out only when it is about names that are not used, or comes after the start of an evaluation. Comments and layout
+are not part of the result.
 """
 
 import ast
-import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property, lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
+from heldout_core.programs.mentions import Mentions, is_session_variable, mentions_in
+from heldout_core.programs.secret_digests import source_digest
+
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
-_CONSTRUCTORS = ("__init__", "__post_init__", "__attrs_post_init__")
-_MUTATORS = frozenset(
-    {"append", "appendleft", "extend", "insert", "add", "update", "setdefault"}
-    | {"pop", "popleft", "popitem", "remove", "discard", "clear"}
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_IMPORTS = (ast.Import, ast.ImportFrom)
+_EVALUATING = frozenset({"run_evaluation", "run_duel", "run_race", "regrade", "heldout_gate"})
+_JUDGING = frozenset({"Judgement", "JudgeInput"})
+# Code that uses one of these can reach any name.
+_REFLECTION = frozenset({"globals", "getattr", "vars", "eval", "exec", "__dict__", "getmembers"})
+_DIFFERENT_EACH_TIME = frozenset(
+    {
+        "time",
+        "time_ns",
+        "monotonic",
+        "perf_counter",
+        "now",
+        "utcnow",
+        "today",
+        "strftime",
+        "getpid",
+        "gethostname",
+    }
+    | {"uuid1", "uuid4", "urandom", "token_hex", "token_urlsafe", "mkdtemp", "mkstemp", "TemporaryDirectory"}
 )
-_WRITING_METHODS = frozenset({"write_text", "write_bytes", "touch", "unlink", "mkdir"})
-_WRITING_FUNCTIONS = frozenset({"FileHandler", "RotatingFileHandler", "connect", "makedirs"})
-_WRITING_MODE = re.compile(r"^'(?:[wax][bt+]*|r[bt]?\+b?)'$|\bO_(?:WRONLY|RDWR|APPEND)\b")
-_PATH_FUNCTIONS = frozenset(
-    {"Path", "join", "joinpath", "open", "glob", "listdir", "with_name", "FileSystemLoader"}
-)
-_PROBES = frozenset({"exists", "is_file", "isfile"})
-_OF_EVALUATING = frozenset(
-    {"run_evaluation", "run_duel", "run_race", "regrade", "heldout_gate", "Judgement", "JudgeInput"}
-)
-_LONGEST_PATH = 250
 
 
 class Import(NamedTuple):
-    """`names` are what is taken from the module, or None for all of it. `level` counts the leading dots."""
+    """`name` is what is taken from the module. `level` counts the leading dots."""
 
     level: int
     module: str
-    names: frozenset[str] | None
+    name: str | None
 
 
-class Uses(NamedTuple):
-    text: str
-    names: frozenset[str]  # variables and attributes that are mentioned
-    changed: frozenset[str]  # those of them that the code itself changes, as it would a counter or a cache
-    changed_anywhere: frozenset[str]  # what anything in the file changes
-    not_read: frozenset[str]  # those that stand for a file which is written, or only looked for
-    imports: tuple[Import, ...]
-    files: frozenset[str]  # strings that may name a file that is read
-    folders: frozenset[str]  # strings that are used as a part of a path
+class Used(NamedTuple):
+    digest: str
+    variables: frozenset[str]
+    attributes: frozenset[str]
+    uses_reflection: bool
+    imports: tuple[Import, ...]  # those at the top of the file
+    mentions: Mentions
 
 
-def _last_name(node: ast.AST) -> str:
-    """`b` of `a.b`, and of `a.b[0]`."""
-    while isinstance(node, ast.Subscript):
-        node = node.value
-    return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
+def _names(node: ast.AST) -> set[str]:
+    """Every variable and attribute in it."""
+    return {
+        each.id if isinstance(each, ast.Name) else each.attr
+        for each in ast.walk(node)
+        if isinstance(each, ast.Name | ast.Attribute)
+    }
+
+
+def _strings(node: ast.AST) -> list[str]:
+    constants = (each.value for each in ast.walk(node) if isinstance(each, ast.Constant))
+    return [value for value in constants if isinstance(value, str)]
 
 
 def _first_name(node: ast.AST) -> str:
@@ -65,37 +78,62 @@ def _first_name(node: ast.AST) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def _strings(node: ast.AST) -> list[str]:
-    found = (each.value for each in ast.walk(node) if isinstance(each, ast.Constant))
-    return [text for text in found if isinstance(text, str) and 0 < len(text) < _LONGEST_PATH]
-
-
-def _changed_names(node: ast.AST) -> Iterator[str]:
-    """What is changed in place, or assigned from another scope. A constructor only sets things up."""
-    if isinstance(node, ast.Global | ast.Nonlocal):
-        yield from node.names
-    elif isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
-        yield _last_name(node)
-    elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in _MUTATORS:
-        yield _last_name(node.func.value)
-    if getattr(node, "name", None) not in _CONSTRUCTORS:
-        for child in ast.iter_child_nodes(node):
-            yield from _changed_names(child)
+def _bound_name(alias: ast.alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
 
 
 def _subjects(statement: ast.AST) -> Iterator[str]:
     """The names that a top-level statement defines, changes, or calls for their effect."""
     if isinstance(statement, _DEFINITIONS):
-        yield from (statement.name, *map(_first_name, statement.decorator_list))
+        yield statement.name
+        yield from map(_first_name, statement.decorator_list)
+    elif isinstance(statement, ast.alias):
+        yield _bound_name(statement)
     elif isinstance(statement, ast.Expr):
         yield _first_name(statement.value)
-    elif isinstance(statement, ast.Name | ast.Attribute | ast.Subscript) and not isinstance(
-        statement.ctx, ast.Load
-    ):
-        yield _first_name(statement)
+    elif isinstance(statement, ast.Name | ast.Attribute | ast.Subscript):
+        if not isinstance(statement.ctx, ast.Load):
+            yield _first_name(statement)
     elif not isinstance(statement, ast.Lambda | ast.comprehension):
         for child in ast.iter_child_nodes(statement):
             yield from _subjects(child)
+
+
+def _assigned(node: ast.AST) -> Iterator[str]:
+    """The variables that are given a value in it, without looking into further scopes."""
+    if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+        yield node.id
+    elif not isinstance(node, (*_DEFINITIONS, *_COMPREHENSIONS, ast.Lambda)):
+        for child in ast.iter_child_nodes(node):
+            yield from _assigned(child)
+
+
+def _global_names(node: ast.AST) -> set[str]:
+    """The variables that it reads and that are not its own."""
+    if isinstance(node, ast.Name):
+        return {node.id} if isinstance(node.ctx, ast.Load) else set()
+    if isinstance(node, ast.Global):
+        return set(node.names)
+    read = set[str]().union(*map(_global_names, ast.iter_child_nodes(node)))
+    if isinstance(node, _COMPREHENSIONS):
+        own = {name for loop in node.generators for name in _assigned(loop.target)}
+        return (read - own) | _global_names(node.generators[0].iter)
+    if isinstance(node, (*_FUNCTIONS, ast.Lambda)):
+        own = {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)}
+        own.update(name for child in ast.iter_child_nodes(node) for name in _assigned(child))
+        own.difference_update(*(each.names for each in ast.walk(node) if isinstance(each, ast.Global)))
+        return (read - own) | _global_names(node.args)
+    return read
+
+
+def _calls(node: ast.AST) -> set[str]:
+    return {name for each in ast.walk(node) if isinstance(each, ast.Call) for name in _names(each.func)}
+
+
+def _is_different_each_time(value: ast.AST) -> bool:
+    if _names(value) & {"environ", "getenv"} and any(map(is_session_variable, _strings(value))):
+        return True
+    return bool(_calls(value) & _DIFFERENT_EACH_TIME)
 
 
 def _top_level(statements: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
@@ -107,102 +145,82 @@ def _top_level(statements: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
             yield statement
 
 
-def _written(call: ast.Call) -> ast.AST | None:
-    """The expression for the file that a call writes."""
-    name, owner = _last_name(call.func), getattr(call.func, "value", None)
-    if name in _WRITING_METHODS:
-        return owner
-    given = [*call.args, *(keyword.value for keyword in call.keywords if keyword.arg == "mode")]
-    if name == "open" and any(_WRITING_MODE.search(ast.unparse(each)) for each in given):
-        return owner if owner and len(given) == 1 else given[0]
-    return given[0] if name in _WRITING_FUNCTIONS and given else None
-
-
-def _file_words(node: ast.AST) -> list[str]:
-    """The strings in a path, or without any, the names that stand for it."""
-    return _strings(node) or list(map(_last_name, ast.walk(node)))
-
-
-def _not_read(nodes: Sequence[ast.AST]) -> set[str]:
-    """The names and strings of files that are written, or of which only the existence matters."""
-    found: set[str] = set()
-    probed: set[ast.AST] = set()
-    for call in (node for node in nodes if isinstance(node, ast.Call)):
-        if target := _written(call):
-            found.update(_file_words(target))
-        elif _last_name(call.func) in _PROBES:
-            probed.update(ast.walk(call))
-    otherwise = {
-        getattr(node, "value", "") if isinstance(node, ast.Constant) else _last_name(node)
-        for node in nodes
-        if node not in probed and not isinstance(getattr(node, "ctx", None), ast.Store)
-    }
-    found.update(word for node in probed for word in _file_words(node) if word not in otherwise)
-    assigned: dict[str, set[ast.expr]] = defaultdict(set)
-    for node in nodes:
-        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
-            for each in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                assigned[_last_name(each)].add(node.value)
-    # A name such as `path` may stand for a file that is written in one place, and one that is read in another.
-    once = [value for name in found - {""} if len(assigned[name]) == 1 for value in assigned[name]]
-    return found.union(*map(_strings, once))
-
-
-def _is_path(node: ast.AST) -> bool:
-    if isinstance(node, ast.BinOp):
-        return isinstance(node.op, ast.Div)
-    return isinstance(node, ast.Call) and _last_name(node.func) in _PATH_FUNCTIONS
-
-
-def _attributes_taken(nodes: Sequence[ast.AST]) -> dict[str, frozenset[str]]:
-    """For each variable that is never used as a whole, the attributes of it that are."""
-    owners = {node.value: node.attr for node in nodes if isinstance(node, ast.Attribute)}
-    taken: dict[str, set[str]] = defaultdict(set)
-    for node in nodes:
-        if isinstance(node, ast.Name):
-            taken[node.id].add(owners.get(node, ""))
-    return {name: frozenset(each) for name, each in taken.items() if "" not in each}
-
-
-def _imports(
-    statement: ast.AST, wanted: Collection[str] | None, taken: Mapping[str, frozenset[str]]
-) -> Iterator[Import]:
-    for alias in statement.names if isinstance(statement, ast.Import | ast.ImportFrom) else ():
-        bound = alias.asname or alias.name.partition(".")[0]
-        if wanted is not None and bound not in wanted and bound != "*":
+def _imports(statement: ast.Import | ast.ImportFrom, wanted: Collection[str] | None) -> Iterator[Import]:
+    for alias in statement.names:
+        if wanted is not None and _bound_name(alias) not in wanted and alias.name != "*":
             continue
         if isinstance(statement, ast.ImportFrom):
-            module, names = statement.module or "", None if bound == "*" else frozenset([alias.name])
-            yield Import(statement.level, module, names)
-            yield Import(statement.level, f"{module}.{alias.name}".lstrip("."), taken.get(bound))
+            yield Import(statement.level, statement.module or "", alias.name)
         else:
-            yield Import(0, alias.name, taken.get(bound) if alias.asname or bound == alias.name else None)
+            yield Import(0, alias.name, None)
 
 
 class PythonSource:
     def __init__(self, tree: ast.Module) -> None:
-        self._statements, nodes = list(_top_level(tree.body)), list(ast.walk(tree))
-        self._imports = [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
-        self._changed_anywhere = frozenset(_changed_names(tree))
+        self._tree = tree
+        statements = list(_top_level(tree.body))
+        self._imports = [each for each in statements if isinstance(each, _IMPORTS)]
+        self._imported = {_bound_name(alias) for each in self._imports for alias in each.names}
+        self._statements = [each for each in statements if not isinstance(each, _IMPORTS)]
+        self._names = {statement: _names(statement) for statement in self._statements}
         # Whether it also holds a judge or runs an evaluation.
-        self.evaluates = not _OF_EVALUATING.isdisjoint(map(_last_name, nodes))
-        self._about: dict[str, list[ast.stmt]] = defaultdict(list)
-        functions = {each.name: each for each in self._statements if isinstance(each, _FUNCTIONS)}
+        self.is_shared = any(names & (_EVALUATING | _JUDGING) for names in self._names.values())
+        self._used: dict[object, Used] = {}
+
+    @cached_property
+    def _evaluating(self) -> set[ast.stmt]:
+        """The statements that start an evaluation, themselves or through functions of this file."""
+        names, found = set(_EVALUATING), set[ast.stmt]()
+        while new := [each for each in self._statements if each not in found and self._names[each] & names]:
+            found.update(new)
+            names.update(each.name for each in new if isinstance(each, _DEFINITIONS))
+        return {each for each in found if not isinstance(each, _DEFINITIONS)}
+
+    @cached_property
+    def _about(self) -> dict[str, list[ast.stmt]]:
+        """By name, the statements that define or change it. One that prints is not about `print`."""
+        about = defaultdict(list)
         for statement in self._statements:
-            if "heldout" in (subjects := set(_subjects(statement))):
-                continue  # it runs the evaluation, with options that may change
-            # `@register` or `configure()` is also about whatever that function changes.
-            for helper in {functions[name] for name in subjects & functions.keys()} - {statement}:
-                subjects.update(_changed_names(helper) if "heldout" not in ast.unparse(helper) else ())
-                subjects.discard(helper.name)
-            for name in subjects:
-                self._about[name].append(statement)
-        self._functions: dict[int, list[ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda]] = defaultdict(
-            list
-        )
-        for node in nodes:
+            if statement not in self._evaluating:
+                subjects = set(_subjects(statement)) - self._imported - {"print"}
+                for name in subjects.union(_assigned(statement)):
+                    about[name].append(statement)
+        return about
+
+    @cached_property
+    def _with_any_effect(self) -> list[ast.stmt]:
+        """Calls and changes that reach beyond the file's variables, as `configure()` and `sdk.model = "x"` do."""
+        outside = self._imported - {"heldout"}
+        outside |= {each.name for each in self._statements if isinstance(each, _DEFINITIONS)}
+        found, unconditional = [], set(self._tree.body)
+        for statement in self._statements:
+            if statement in self._evaluating:
+                break
+            is_at_the_top = statement in unconditional and not isinstance(statement, _DEFINITIONS)
+            if is_at_the_top and outside.intersection(_subjects(statement)):
+                found.append(statement)
+        return found
+
+    @cached_property
+    def different_each_time(self) -> frozenset[str]:
+        """The names that are set from the clock, by chance or from the terminal, such as that of a log."""
+        found: set[str] = set()
+        for statement in self._statements:
+            value = statement.value if isinstance(statement, ast.Assign | ast.AnnAssign) else None
+            if value and (_is_different_each_time(value) or _names(value) & found):
+                found.update(_assigned(statement))
+        for node in ast.walk(self._tree):
+            if isinstance(node, ast.Assign) and _is_different_each_time(node.value):
+                found.update(target.attr for target in node.targets if isinstance(target, ast.Attribute))
+        return frozenset(found)
+
+    @cached_property
+    def _functions(self) -> dict[int, list[ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda]]:
+        by_line = defaultdict(list)
+        for node in ast.walk(self._tree):
             if isinstance(node, (*_FUNCTIONS, ast.Lambda)):
-                self._functions[(*getattr(node, "decorator_list", ()), node)[0].lineno].append(node)
+                by_line[(*getattr(node, "decorator_list", ()), node)[0].lineno].append(node)
+        return by_line
 
     def function_at(self, line: int, name: str, columns: Collection[int]) -> ast.AST | None:
         """`columns` are where some of its code starts on that line, which tells lambdas apart."""
@@ -215,61 +233,56 @@ class PythonSource:
         ]
         return around[-1] if around and columns else next(iter(named), None)
 
-    def uses(self, functions: Collection[ast.AST], names: Collection[str] | None) -> Uses:
-        """What some functions and some top-level names lead to. With None for the names, it is the whole file."""
-        reached: set[ast.AST] = set(self._statements if names is None else functions)
-        pending, variables = list(reached), set[str]()
-        nodes: list[ast.AST] = []
+    @cached_property
+    def whole(self) -> Used:
+        return self._describe(self._statements, None)
 
-        def mention(name: str) -> None:
-            if name not in variables:
+    def used_by(self, functions: Collection[ast.AST], names: Collection[str]) -> Used:
+        """What some functions and some top-level names lead to."""
+        key = frozenset(functions), frozenset(names)
+        if key not in self._used:
+            self._used[key] = self._describe(*self._reached(functions, names))
+        return self._used[key]
+
+    def _reached(
+        self, functions: Collection[ast.AST], names: Collection[str]
+    ) -> tuple[list[ast.AST], set[str]]:
+        reached: set[ast.AST] = set()
+        variables: set[str] = set()
+        nodes_left: list[ast.AST] = [*functions, *self._with_any_effect]
+        names_left = list(names)
+        while nodes_left or names_left:
+            if names_left and (name := names_left.pop()) not in variables:
                 variables.add(name)
-                new = self._statements if name == "globals" else self._about.get(name, ())
-                pending.extend(set(new) - reached)
-                reached.update(new)
+                nodes_left += self._about.get(name, ())
+                if name in ("globals", "eval", "exec"):
+                    names_left += self._about
+            if nodes_left and (node := nodes_left.pop()) not in reached:
+                reached.add(node)
+                names_left += _global_names(node)
+        return sorted(reached, key=attrgetter("lineno", "col_offset")), variables
 
-        for name in names or ():
-            mention(name)
-        while pending:
-            nodes += (found := list(ast.walk(pending.pop())))
-            own = {node.arg for node in found if isinstance(node, ast.arg)}
-            for node in found:
-                if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load) and node.id not in own:
-                    mention(node.id)
-        inner, taken = set(nodes), _attributes_taken(nodes)
-        imports = [
-            found
-            for node in self._imports
-            for found in _imports(node, None if node in inner else variables, taken)
-        ]
-        not_read, in_order = _not_read(nodes), sorted(reached, key=attrgetter("lineno", "col_offset"))
-        strings = {
-            text for node in nodes if isinstance(node, ast.Constant) for text in _strings(node)
-        } - not_read
-        in_paths = {text for node in nodes if _is_path(node) for text in _strings(node)}
-        sources = sorted({f"{'.' * each.level}{each.module}" for each in imports})
-        return Uses(
-            text="\n".join([*sources, *map(ast.unparse, in_order)]),
-            names=frozenset(
-                _last_name(node) for node in nodes if isinstance(getattr(node, "ctx", None), ast.Load)
-            ),
-            changed=frozenset(name for node in reached for name in _changed_names(node)),
-            changed_anywhere=self._changed_anywhere,
-            not_read=frozenset(not_read),
-            imports=tuple(imports),
-            files=frozenset(text for text in strings if "." in text[1:]) | frozenset(in_paths - not_read),
-            folders=frozenset(text for text in strings if text.endswith("/")) | frozenset(in_paths),
+    def _describe(self, nodes: Collection[ast.AST], variables: set[str] | None) -> Used:
+        imports = tuple(found for each in self._imports for found in _imports(each, variables))
+        text = "\n".join(map(ast.unparse, nodes))
+        inner = [each for node in nodes for each in ast.walk(node)]
+        attributes = frozenset(each.attr for each in inner if isinstance(each, ast.Attribute))
+        if variables is None:
+            variables = {each.id for each in inner if isinstance(each, ast.Name)}
+        return Used(
+            digest=source_digest("\n".join([*sorted(map(str, imports)), text])),
+            variables=frozenset(variables),
+            attributes=attributes,
+            uses_reflection=bool(_REFLECTION & (attributes | variables)),
+            imports=imports,
+            mentions=mentions_in(text, "\n".join(text for node in nodes for text in _strings(node))),
         )
 
 
-@lru_cache(maxsize=64)
-def python_source(text: bytes | str, docstrings: bool) -> PythonSource | None:
-    """None for what is not Python. An agent's docstrings count, since its tools are often described by them."""
+@lru_cache(maxsize=256)
+def python_source(text: bytes | str) -> PythonSource | None:
+    """None for what is not Python."""
     try:
-        tree = ast.parse(text)
+        return PythonSource(ast.parse(text))
     except (SyntaxError, ValueError, RecursionError):
         return None
-    for node in () if docstrings else ast.walk(tree):
-        if isinstance(node, (*_DEFINITIONS, ast.Module)) and ast.get_docstring(node) is not None:
-            del node.body[0]
-    return PythonSource(tree)

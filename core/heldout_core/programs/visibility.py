@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from attrs import field, frozen
 
 from heldout_core.errors import ErrorCode, Refusal, returns_result
-from heldout_core.programs.credentials import is_secret_name
 from heldout_core.reports.results_folder import JOURNAL, RESULT_FILES
+from heldout_core.suites.rules import HISTORY_FOLDERS
 from heldout_core.suites.task import TASK_SETTINGS
 from heldout_core.validation import values
 
@@ -20,6 +20,11 @@ _SECRET_SUFFIXES = (".env", ".pem", ".key", ".p12")
 # A folder that holds all the names of one of these is a task, a transcripts folder or a bare repository.
 _PRIVATE_FOLDERS = ({TASK_SETTINGS}, {TRANSCRIPTS_MARK}, {"HEAD", "objects", "refs"})
 SCRATCH_PREFIX = "heldout-work-"
+_MADE_BY_TOOLS = frozenset(
+    {*HISTORY_FOLDERS, "__pycache__", "node_modules", ".hypothesis", ".tox", ".coverage", ".cache"}
+    | {".idea", ".vscode", ".DS_Store", ".ipynb_checkpoints", "heldout-results", "nohup.out"}
+)
+_SUFFIXES_OF_TOOLS = (".pyc", ".egg-info", ".swp", "~", ".draft", "-shm", "-journal")
 FIXTURE_MARK = b'"expectedPublicEvidence"'
 CERTIFICATE_VARIABLES = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
@@ -122,15 +127,9 @@ def is_private_name(name: str, siblings: Collection[str], suite_stems: Collectio
     )
 
 
-def is_data_name(name: str) -> bool:
-    """Whether a file or folder that code names may be its data, and not its log, its cache or its key."""
-    return not (
-        name.startswith((".", "__pycache__", "node_modules", SCRATCH_PREFIX))
-        or name.endswith((*_SECRET_SUFFIXES, ".log", ".lock", ".pid", ".tmp", ".pyc"))
-        or name in (*RESULT_FILES, "heldout-results", "logs", "cache", "tmp")
-        or is_secret_name(name)
-        or is_secret_name(stem(name))
-    )
+def is_made_by_tools(name: str) -> bool:
+    """Whether a file or folder in a project is a history, a cache or an installation, and so no part of its code."""
+    return name in _MADE_BY_TOOLS or name.startswith(SCRATCH_PREFIX) or name.endswith(_SUFFIXES_OF_TOOLS)
 
 
 def stem(name: str) -> str:

@@ -11,10 +11,12 @@ from heldout_core.display import Displayed
 from heldout_core.errors import ErrorCode, Refusal, prefixed, returns_result
 from heldout_core.messages import Verdict
 from heldout_core.metrics import FrozenDict
+from heldout_core.reports.fingerprints import at_most_a_few, differing, parts_of
 from heldout_core.reports.records import EvaluationReport, Provenance, checked_report, count_only
 from heldout_core.validation.converter import KeyStyle
 
-USERS_JUDGE = "source-"  # starts the digest of a judge that is the user's own code
+USERS_JUDGE = "own"  # stands for the digest of a judge that is the user's own code, and is known by its parts
+_USERS_JUDGE_IN_FORMAT_2 = "source-"  # starts its digest
 _OR_SHARED = "or compare the tasks that are unchanged with --shared-tasks"
 _RANK = {Verdict.ERROR: 0, Verdict.FAIL: 1, Verdict.PASS: 2}
 
@@ -64,18 +66,47 @@ def _known_to_differ(one: str | None, other: str | None) -> bool:
     return one is not None and other is not None and one != other
 
 
+def grading_changes(one: Provenance, other: Provenance) -> list[str]:
+    """What differs in the judges and the checks. Results of another tool, or a lone report, do not say."""
+    if one.judge_digest is None or other.judge_digest is None:
+        return []
+    if one.judge_digest == other.judge_digest:
+        before, after = (parts_of(each.grading_parts, "judge", "check") for each in (one, other))
+        return differing(before, after)
+    # Formats 1 and 2 knew a judge of the user's by different digests, so across the two nothing can be told.
+    in_format_2 = {
+        each.judge_digest.startswith(_USERS_JUDGE_IN_FORMAT_2) for each in (one, other) if each.judge_digest
+    }
+    return [] if len(in_format_2) > 1 and not (one.asked_digests and other.asked_digests) else ["judge"]
+
+
+def setup_changes(one: Provenance, other: Provenance) -> list[str]:
+    return differing(parts_of(one.grading_parts, "setup"), parts_of(other.grading_parts, "setup"))
+
+
 def judges_differ(one: Provenance, other: Provenance) -> bool:
-    """Format 1 knew a judge of the user's by another kind of digest, so across the two nothing can be told."""
-    kinds = {(each.judge_digest or "").startswith(USERS_JUDGE) for each in (one, other)}
-    is_unknown = len(kinds) > 1 and not (one.asked_digests and other.asked_digests)
-    return _known_to_differ(one.judge_digest, other.judge_digest) and not is_unknown
+    return bool(grading_changes(one, other))
+
+
+def _how_judges_differ(one: Provenance, other: Provenance) -> str:
+    digests = {one.judge_digest, other.judge_digest}
+    if USERS_JUDGE in digests and any(str(each).startswith(_USERS_JUDGE_IN_FORMAT_2) for each in digests):
+        return " (or may have been: an earlier release recorded too little of the judge)"
+    changed = grading_changes(one, other)
+    return "" if changed == ["judge"] else f" (these changed: {', '.join(at_most_a_few(changed))})"
 
 
 def changed_images(one: Mapping[str, str], other: Mapping[str, str]) -> list[str]:
     return [name for name, own in one.items() if _known_to_differ(own, other.get(name))]
 
 
-def check_same_images(one: Provenance, other: Provenance) -> None:
+def check_same_surroundings(one: Provenance, other: Provenance) -> None:
+    """The agents must have started from the same setups, in the same images."""
+    if changed := setup_changes(one, other):
+        raise Refusal(
+            f"the tasks were set up differently (these changed: {', '.join(at_most_a_few(changed))}); "
+            "evaluate both with the same, or add --allow-changed if the difference cannot matter"
+        )
     if changed := changed_images(one.images, other.images):
         raise Refusal(
             f"the runs were made in different builds of {len(changed):,} of their images, such as {changed[0]}; "
@@ -101,10 +132,11 @@ def check_comparable(baseline: EvaluationReport, candidate: EvaluationReport) ->
         )
     if judges_differ(baseline.provenance, candidate.provenance):
         raise Refusal(
-            "the reports were judged by different judges; evaluate both with the same judge, "
+            "the reports were judged by different judges"
+            f"{_how_judges_differ(baseline.provenance, candidate.provenance)}; evaluate both with the same judge, "
             "grade one again with heldout regrade, or add --allow-changed if the difference cannot matter"
         )
-    check_same_images(baseline.provenance, candidate.provenance)
+    check_same_surroundings(baseline.provenance, candidate.provenance)
     if _known_to_differ(baseline.provenance.metadata_digest, candidate.provenance.metadata_digest):
         raise Refusal(
             "the judge was given different metadata, so a task was edited in between; "
@@ -151,10 +183,12 @@ def compare_evaluations(baseline: EvaluationReport, candidate: EvaluationReport)
 
 
 def overridable_changes(one: Provenance, other: Provenance) -> tuple[str, ...]:
-    return (
-        *["judge"] * judges_differ(one, other),
-        *["images"] * bool(changed_images(one.images, other.images)),
-    )
+    found = {
+        "judge": judges_differ(one, other),
+        "setups": setup_changes(one, other),
+        "images": changed_images(one.images, other.images),
+    }
+    return tuple(name for name, has_changed in found.items() if has_changed)
 
 
 def whatever_changed(report: EvaluationReport, other: EvaluationReport) -> EvaluationReport:
@@ -163,6 +197,5 @@ def whatever_changed(report: EvaluationReport, other: EvaluationReport) -> Evalu
     if not (changed := overridable_changes(other.provenance, own)):
         return report
     allowed = (*own.allowed_changes, *changed)
-    return evolve(
-        report, provenance=evolve(own, judge_digest=None, images=FrozenDict(), allowed_changes=allowed)
-    )
+    unknown = evolve(own, judge_digest=None, grading_parts=FrozenDict(), images=FrozenDict())
+    return evolve(report, provenance=evolve(unknown, allowed_changes=allowed))

@@ -18,7 +18,7 @@ from heldout_core.validation import values
 from heldout_core.validation.converter import KeyStyle, convert
 from heldout_core.validation.values import Identifier
 
-GRADING_RULES = 2
+GRADING_RULES = 3
 PLAIN_TAGS = "tags"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 _REMEDY = "use the report as it was written, or run the evaluation again"
@@ -125,6 +125,9 @@ class Provenance:
     key_style: ClassVar[KeyStyle] = KeyStyle.OPEN_JSON
 
     judge_digest: str | None = None
+    # The parts of a judge of the user's, and what setups and checks use outside their tasks. The manifest has them
+    # among its fingerprints.
+    grading_parts: _Strings = field(default=FrozenDict(), repr=count_only)
     split: Split = Split.HELD_OUT
     retried_runs: int = 0
     # Set by a duel or race that was allowed to stop early. Format 1 has only the rounds.

@@ -2,7 +2,11 @@
 
 The manifest says what the folder was made from, in digests and settings only. The journal has a header line,
 then one report row for each finished run, in the order they ended. Format 1 lacks each task's own digests, and
-has one digest for all of an agent's code; it is read as it stands, and becomes format 2 when it is resumed.
+formats 1 and 2 know an agent's and a judge's code by digests that cannot be made again. They are read as they stand,
+and become format 3 when they are resumed.
+
+While an evaluation is under way, each line of a further file adds to the manifest's fingerprints what its runs were
+seen to use. Those are moved into the manifest when it finishes.
 """
 
 import json
@@ -15,6 +19,8 @@ from heldout_core.digests import digest
 from heldout_core.errors import ErrorCode, Refusal, returns_result
 from heldout_core.messages import Verdict
 from heldout_core.metrics import FrozenDict
+from heldout_core.reports.comparison import USERS_JUDGE
+from heldout_core.reports.fingerprints import parts_of
 from heldout_core.reports.records import (
     EvaluationReport,
     Provenance,
@@ -32,10 +38,11 @@ from heldout_core.validation.values import Identifier
 REPORT = "report.json"
 MANIFEST = "manifest.json"
 JOURNAL = "journal.jsonl"
-RESULT_FILES = (REPORT, MANIFEST, JOURNAL)
+USED = "used.jsonl"
+RESULT_FILES = (REPORT, MANIFEST, JOURNAL, USED)
 SIDES = ("baseline", "candidate")  # the results folders of a duel
-FORMAT_VERSION = 2
-FILE_KEY = "'s file "  # in the name of a fingerprint, as in "agent's file tools.py"
+FORMAT_VERSION = 3
+GRADING_OWNERS = ("judge", "check", "setup")
 EXTRACT_KEY = "extract pattern"
 DEFAULT_TIMEOUT = 600
 JOURNAL_HEADER = b'{"formatVersion":%d}\n' % FORMAT_VERSION
@@ -90,14 +97,42 @@ def check_format_version(data: object) -> None:
 
 
 def manifest_text(manifest: Manifest) -> str:
-    return json.dumps(unstructure(manifest), indent=2) + "\n"
+    without_copies = evolve(manifest, provenance=evolve(manifest.provenance, grading_parts=FrozenDict()))
+    return json.dumps(unstructure(without_copies), indent=2) + "\n"
+
+
+def with_parts(manifest: Manifest, parts: Mapping[str, str]) -> Manifest:
+    """The same manifest with more or newer fingerprints."""
+    fingerprints = FrozenDict({**manifest.fingerprints, **parts})
+    grading = parts_of(fingerprints, *GRADING_OWNERS) if manifest.format_version >= 3 else {}
+    if manifest.provenance.judge_digest != USERS_JUDGE:
+        grading = parts_of(grading, "check", "setup")
+    return evolve(
+        manifest,
+        fingerprints=fingerprints,
+        provenance=evolve(manifest.provenance, grading_parts=FrozenDict(grading)),
+    )
+
+
+def used_line(parts: Iterable[tuple[str, str]]) -> bytes:
+    """It starts with a line break too, so that a line which a kill cut short cannot spoil the next."""
+    return f"\n{json.dumps(dict(parts))}\n".encode()
+
+
+def parse_used(text: str) -> dict[str, str]:
+    """A line that was cut short is passed over: the run that it is about was not recorded."""
+    parts: dict[str, str] = {}
+    for line in text.splitlines():
+        if isinstance(found := json_or_none(line), dict):
+            parts.update((str(name), str(value)) for name, value in found.items())
+    return parts
 
 
 @returns_result(ErrorCode.INVALID_REPORT)
 def parse_manifest(text: str) -> Manifest:
     data = parse_json(text)
     check_format_version(data)
-    return convert(data, Manifest)
+    return with_parts(convert(data, Manifest), {})
 
 
 def with_report(manifest: Manifest, report: EvaluationReport, text: str) -> Manifest:

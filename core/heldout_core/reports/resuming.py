@@ -6,8 +6,19 @@ from typing import NamedTuple
 from attrs import evolve
 
 from heldout_core.errors import ErrorCode, Refusal, returns_result
-from heldout_core.reports.comparison import changed_images, judges_differ
-from heldout_core.reports.results_folder import DEFAULT_TIMEOUT, FILE_KEY, FORMAT_VERSION, JOURNAL, Manifest
+from heldout_core.reports.comparison import USERS_JUDGE, changed_images, judges_differ
+from heldout_core.reports.fingerprints import VARIABLE, at_most_a_few, differing, parts_of
+from heldout_core.reports.results_folder import DEFAULT_TIMEOUT, GRADING_OWNERS, JOURNAL, Manifest
+
+# The parts that formats 1 and 2 knew by the digests that are still made.
+_AS_IN_EVERY_FORMAT = (
+    "version",
+    "command",
+    "settings",
+    "environment",
+    "model and its settings",
+    "stored runs",
+)
 
 
 class Changes(NamedTuple):
@@ -28,20 +39,14 @@ def _differing(before: Mapping[str, object], after: Mapping[str, object]) -> lis
 
 
 def _of(owner: str, stored: Manifest, wanted: Manifest, edited: Collection[str]) -> list[str]:
-    before, after = (
-        {name: value for name, value in side.fingerprints.items() if name.startswith(f"{owner}'s")}
-        for side in (stored, wanted)
-    )
-    if stored.format_version == 1:
-        # Its digests of code cannot be made again, so a file counts as changed when it is newer than the folder.
-        shared = {*(before.keys() & after.keys()), "agent's command"}
-        changed = [name for name in _differing(before, after) if name in shared]
-        return changed + [name for name in after if name in edited]
-    # A file that has appeared since is one that the code wrote, unless the code has changed too.
-    changed = [name for name in _differing(before, after) if name in before or FILE_KEY not in name]
-    files = [name for name in changed if FILE_KEY in name]
-    # Settings are often read from the file that changed, and a changed file may no longer lead to others.
-    return [name for name in files if name in after] or files or changed
+    before, after = parts_of(stored.fingerprints, owner), parts_of(wanted.fingerprints, owner)
+    if stored.format_version >= 3:
+        return at_most_a_few(differing(before, after))
+    # Its digests of code cannot be made again, so a file counts as changed when it is newer than the folder. It knew
+    # nothing of variables.
+    shared = [f"{owner}'s {what}" for what in (*_AS_IN_EVERY_FORMAT, "seeded configuration")]
+    changed = [name for name in shared if name in after and before.get(name) != after[name]]
+    return at_most_a_few(changed + [name for name in after if name in edited or VARIABLE in name])
 
 
 def _conditions(manifest: Manifest) -> dict[str, object]:
@@ -60,7 +65,7 @@ def _others(manifest: Manifest) -> dict[str, object]:
         **{
             name: value
             for name, value in manifest.fingerprints.items()
-            if not name.startswith(("agent's", "judge's", "wrapper"))
+            if name.partition("'s ")[0] not in ("agent", "wrapper command", *GRADING_OWNERS)
         },
     }
 
@@ -68,9 +73,7 @@ def _others(manifest: Manifest) -> dict[str, object]:
 def changes(stored: Manifest, wanted: Manifest, edited: Collection[str] = ()) -> Changes:
     """`edited` names the fingerprints of files that are newer than the stored manifest."""
     before, after = stored.provenance, wanted.provenance
-    judge = _of("judge", stored, wanted, edited)
-    if not judge and judges_differ(before, after) and not _has_new_file(stored, wanted):
-        judge = ["judge"]
+    judge = _judge_changes(stored, wanted, edited) + _of("check", stored, wanted, edited)
     conditions, others = (_differing(part(stored), part(wanted)) for part in (_conditions, _others))
     sandboxes = {stored.settings.sandbox, wanted.settings.sandbox} - {None}
     metadata = {before.metadata_digest, after.metadata_digest} - {None}
@@ -79,18 +82,21 @@ def changes(stored: Manifest, wanted: Manifest, edited: Collection[str] = ()) ->
     images = [f"the image {name}" for name in changed_images(before.images, after.images)]
     images += ["agent's installation"] * bool(changed_images(before.agent_images, after.agent_images))
     return Changes(
-        _of("agent", stored, wanted, edited) + images,
+        _of("agent", stored, wanted, edited) + _of("setup", stored, wanted, edited) + images,
         judge,
         conditions + ["sandbox"] * (len(sandboxes) > 1),
         others + ["metadata"] * (len(metadata) > 1),
     )
 
 
-def _has_new_file(stored: Manifest, wanted: Manifest) -> bool:
-    new = wanted.fingerprints.keys() - stored.fingerprints.keys()
-    return "judge's settings" in stored.fingerprints and any(
-        name.startswith(f"judge{FILE_KEY}") for name in new
-    )
+def _judge_changes(stored: Manifest, wanted: Manifest, edited: Collection[str]) -> list[str]:
+    before, after = stored.provenance.judge_digest, wanted.provenance.judge_digest
+    changed = _of("judge", stored, wanted, edited)
+    if stored.format_version < 3 and after == USERS_JUDGE and parts_of(stored.fingerprints, "judge"):
+        return changed
+    if before != after and judges_differ(stored.provenance, wanted.provenance):
+        return ["judge"] if USERS_JUDGE in (before, after) else changed or ["judge"]
+    return changed
 
 
 def allowing(manifest: Manifest, *allowed: Sequence[str]) -> Manifest:
@@ -113,13 +119,7 @@ def continued(stored: Manifest, wanted: Manifest, found: Changes | None) -> Mani
         return wanted
     before, after = stored.provenance, wanted.provenance
     provenance = evolve(after, grading_rules=before.grading_rules, labels={**before.labels, **after.labels})
-    is_same = stored.format_version == FORMAT_VERSION and not (found.agent or found.judge)
-    manifest = evolve(
-        wanted,
-        provenance=provenance,
-        fingerprints=stored.fingerprints if is_same else wanted.fingerprints,
-        reused_cost=stored.reused_cost or wanted.reused_cost,
-    )
+    manifest = evolve(wanted, provenance=provenance, reused_cost=stored.reused_cost or wanted.reused_cost)
     return allowing(manifest, before.allowed_changes, found.agent, found.judge)
 
 

@@ -10,6 +10,7 @@ from queue import SimpleQueue
 from threading import Thread
 from types import CoroutineType, coroutine
 
+from heldout.fingerprints.reads import enter_run
 from heldout.session.tracker import ActiveRun, RunTracker, make_call
 from heldout_core.call_traits import is_async, is_non_blocking
 from heldout_core.lifecycle.calls import Call, Raised, Returned, Step
@@ -87,6 +88,7 @@ class Worker:
     async def complete(self, tracker: RunTracker, active: ActiveRun, context: Context) -> bool:
         """Take a run to its end, in a context of its own. False means that this worker was abandoned."""
         self._task, self._context = asyncio.current_task(), context
+        context.run(enter_run, active)
         while call := active.call:
             if call.step in _CLOCKS or is_non_blocking(call.function):
                 seen = make_call(call)

@@ -77,6 +77,10 @@ class Dispatcher:
             raise EvaluationError(ErrorCode.CLUSTER_FAILED, message, [error]) from error
         if result is None:
             return None
+        for listener, accesses in zip(self._resources.listeners or (), result.accesses, strict=False):
+            if listener:
+                for access, name in accesses:
+                    listener(access, name)
         result.hand_over(self._keeper)
         if planned is None:
             self._resources.in_force = result.in_force

@@ -15,6 +15,7 @@ from attrs import frozen
 from distributed.core import clean_exception, error_message
 
 from heldout.candidates import AnyCandidate
+from heldout.fingerprints.reads import Access
 from heldout.programs.base import InForce, Program, SharedResources
 from heldout.sandbox.hidden import HiddenPaths, within
 from heldout.session.session import Conduct
@@ -129,6 +130,8 @@ class WorkerResult:
         self.run: RunRecord | None = None
         self.error: SentError | None = None
         self.in_force = InForce()
+        # What the agent's and the judge's Python code read and wrote, in order.
+        self.accesses: tuple[dict[tuple[Access, str], None], ...] = ({}, {})
         self._keeps_all, self._earlier_changes = keeps_all, earlier_changes
         self._calls: list[Callable[[Keeper], object]] = []
 

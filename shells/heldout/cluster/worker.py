@@ -3,12 +3,14 @@
 import os
 import pickle
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from attrs import evolve
 from distributed import get_worker
 
 from heldout.cluster.connection import credential_files, stop_pages
 from heldout.cluster.payload import Payload, SentError, WorkerResult
+from heldout.fingerprints.reads import Access, Listeners, watching
 from heldout.programs.base import Program, SharedResources
 from heldout.session.callbacks import local_callbacks
 from heldout.session.session import Session
@@ -57,6 +59,8 @@ class _WorkerSession(Session[None]):
         self.result.in_force = resources.in_force
         for prepare in resources.preparations:
             prepare(self._tasks, True)
+        listeners = (partial(_note_access, each) for each in self.result.accesses)
+        self.stack.enter_context(watching(callbacks, Listeners(*listeners)))
         self.tracker.load(Schedule(Plan(order=self._order)), [{}], [callbacks], settings)
 
     def _record(self, run: RunRecord) -> None:
@@ -75,6 +79,10 @@ class _WorkerSession(Session[None]):
 
     def finish(self) -> None:
         pass
+
+
+def _note_access(accesses: dict[tuple[Access, str], None], access: Access, name: str) -> None:
+    accesses[access, name] = None
 
 
 def run_on_worker(key: str, packed: bytes, work: bytes) -> WorkerResult:

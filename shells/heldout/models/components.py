@@ -1,7 +1,7 @@
 """A model as the candidate, and a model as the judge."""
 
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import count
@@ -12,7 +12,6 @@ from attrs import frozen
 from heldout.models.client import ModelClient, Spending, endpoint_variables
 from heldout.programs.base import Component, PassingFault, SharedResources, retrying
 from heldout.storage.attempts import Keeper
-from heldout.storage.fingerprints import Fingerprint
 from heldout_core.call_traits import NonBlockingCall
 from heldout_core.errors import Refusal, invalid_options, unwrap
 from heldout_core.judges.base import judgement_by_kind
@@ -53,8 +52,8 @@ class _ModelComponent(Component):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.settings.fingerprint()})"
 
-    def fingerprint(self, owner: str, left_out: Collection[str]) -> Fingerprint:
-        return Fingerprint({f"{owner}'s model and its settings": self.settings.fingerprint()}, {})
+    def parts(self, owner: str) -> dict[str, str]:
+        return {f"{owner}'s model and its settings": self.settings.fingerprint()}
 
     def variables(self) -> dict[str, str]:
         return endpoint_variables(self.settings, os.environ)

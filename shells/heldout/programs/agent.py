@@ -9,6 +9,8 @@ from pathlib import Path
 
 from attrs import asdict, evolve, frozen
 
+from heldout.fingerprints.commands import command_fingerprint, folder_digest
+from heldout.fingerprints.fingerprint import Fingerprint, Surroundings
 from heldout.programs.base import Program, SharedResources
 from heldout.programs.launcher import Launcher, Presence, RunFolders, among
 from heldout.programs.machine import containers_of, sandbox_of
@@ -22,7 +24,6 @@ from heldout.sandbox.commands import (
 )
 from heldout.sandbox.grants import files_under, portable_files_of
 from heldout.storage.files import read_text
-from heldout.storage.fingerprints import Fingerprint, command_fingerprint, files_digest
 from heldout.storage.task_files import write_files
 from heldout_core.call_traits import NonBlockingCall, StoppableCall
 from heldout_core.digests import digest
@@ -30,8 +31,9 @@ from heldout_core.errors import ErrorCode, invalid_options, unwrap
 from heldout_core.limits import MIB
 from heldout_core.messages import Completed, Failed, RunRequest, RuntimeContext, chat_text
 from heldout_core.programs.adapters import ADAPTERS
-from heldout_core.programs.credentials import secrets_in, variable_without_secret
+from heldout_core.programs.credentials import secrets_in
 from heldout_core.programs.output import ParsedOutput, parse_block, runtime_output
+from heldout_core.programs.secret_digests import command_digest, variables_digest
 from heldout_core.programs.settings import (
     PROMPT,
     PROMPT_FILE,
@@ -146,24 +148,32 @@ class CommandAgent(Program):
             if not os.path.exists(path):
                 raise invalid_options(f"{path} is granted to the agent but does not exist; fix the path")
 
-    def fingerprint(self, owner: str, left_out: Collection[str]) -> Fingerprint:
+    def fingerprint(
+        self, surroundings: Surroundings, is_confined: bool = False, of_the_judge: Collection[str] = ()
+    ) -> Fingerprint:
         settings = self.settings
         reading = (settings.prompt, settings.output, settings.evidence, settings.extract, settings.network)
-        variables = [variable_without_secret(*item) for item in sorted(self.variables().items())]
         grants = [
             [os.path.relpath(path, self.base) for path in paths]
             for paths in (settings.allow_read, settings.allow_write)
         ]
         described = [*settings.places, *settings.usage, *["git"] * settings.git]
-        granted = filter(os.path.isfile, settings.allow_read)
-        named = [*resolve_command(settings.command, self.base).named, *granted]
-        return command_fingerprint(owner, settings.command, named, [*left_out, *settings.allow_write]).plus(
-            {
-                "agent's settings": digest(map(str, (*reading, *grants, *settings.later_turns, *described))),
-                "agent's environment": digest(variables),
-                "agent's seeded configuration": files_digest([Path(settings.home)] if settings.home else []),
-            }
+        found = command_fingerprint(
+            "agent",
+            settings.command,
+            self.base,
+            surroundings,
+            variables=self.variables(),
+            readable=settings.allow_read,
+            writable=settings.allow_write,
+            is_confined=is_confined,
+            of_the_judge=of_the_judge,
         )
+        found.add("command", command_digest(settings.command))
+        found.add("settings", digest(map(str, (*reading, *grants, *settings.later_turns, *described))))
+        found.add("environment", variables_digest(self.variables()))
+        found.add("seeded configuration", folder_digest(settings.home) if settings.home else digest([]))
+        return found
 
     def secrets(self) -> set[str]:
         seeded = [Path(path) for path in files_under(self.settings.home)] if self.settings.home else []

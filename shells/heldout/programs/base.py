@@ -9,11 +9,12 @@ from typing import ClassVar, NamedTuple, NoReturn, Protocol, TypeVar, cast
 
 from attrs import define, field
 
+from heldout.fingerprints.fingerprint import Fingerprint, Surroundings
+from heldout.fingerprints.reads import Listeners
 from heldout.sandbox.hidden import HiddenPaths, within
 from heldout.signals import CancelSignal
 from heldout.storage.attempts import Keeper
 from heldout.storage.cache import Cache, cache_root
-from heldout.storage.fingerprints import Fingerprint
 from heldout.storage.layers import Layer
 from heldout.storage.workspaces import Scratch
 from heldout_core.errors import ErrorCode, EvaluationError, Refusal, invalid_options
@@ -67,6 +68,7 @@ class SharedResources:
     # Whether a program has to know its workspace by the real path, since the user's own code made it.
     has_users_workspaces: bool = False
     scratch_parent: str | None = None
+    listeners: Listeners | None = None  # for what Python code reads, when its runs are made elsewhere
     image: str | None = None  # for tasks that have none
     in_force: InForce = field(factory=InForce, init=False)
     starts: dict[str, WorkspaceStart] = field(
@@ -128,9 +130,9 @@ class Component(ABC):
     ignores_rubrics: ClassVar[bool] = False
     can_do_steps: ClassVar[bool] = False  # those of a Harbor task, which are done inside its container
 
-    @abstractmethod
-    def fingerprint(self, owner: str, left_out: Collection[str]) -> Fingerprint:
-        """Digests of what it is made from, as the `owner` agent or judge. `left_out` holds no data of its own."""
+    def parts(self, owner: str) -> Mapping[str, str]:
+        """Digests of its settings as the `owner`, which is "agent" or "judge", by the names that a refusal uses."""
+        return {}
 
     @abstractmethod
     def prepare(self, resources: SharedResources, tasks: Sequence[Task]) -> Callable[..., object]:
@@ -170,6 +172,12 @@ class Program(Component):
         raise Refusal(
             "a command cannot be called from inside another factory or judge; pass it to heldout directly"
         )
+
+    @abstractmethod
+    def fingerprint(
+        self, surroundings: Surroundings, is_confined: bool = False, of_the_judge: Collection[str] = ()
+    ) -> Fingerprint:
+        """Its settings and its files. An agent's files do not include those `of_the_judge`."""
 
     @abstractmethod
     def own_paths(self) -> Collection[str]:

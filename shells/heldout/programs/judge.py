@@ -6,6 +6,8 @@ from functools import partial
 
 from attrs import field, frozen
 
+from heldout.fingerprints.commands import command_fingerprint
+from heldout.fingerprints.fingerprint import Fingerprint, Surroundings
 from heldout.programs.base import PassingFault, Program, SharedResources, retrying
 from heldout.programs.launcher import require_script
 from heldout.programs.machine import supervisors
@@ -14,11 +16,11 @@ from heldout.sandbox.commands import find_program, mirrored, mirrored_folder, po
 from heldout.sandbox.grants import portable_files_of
 from heldout.sandbox.protocol import Execution, Launch
 from heldout.sandbox.streams import ProgramExit
-from heldout.storage.fingerprints import Fingerprint, command_fingerprint
 from heldout_core.call_traits import StoppableCall
 from heldout_core.errors import Refusal
 from heldout_core.messages import JudgeInput, Judgement
 from heldout_core.programs.judge_protocol import judge_request, read_judge_reply
+from heldout_core.programs.secret_digests import command_digest
 from heldout_core.suites.task import Task
 
 _TRIES = 3
@@ -33,8 +35,12 @@ class CommandJudge(Program):
     def own_paths(self) -> Collection[str]:
         return portable_paths(self.command, self.base).named
 
-    def fingerprint(self, owner: str, left_out: Collection[str]) -> Fingerprint:
-        return command_fingerprint(owner, self.command, list(self.own_paths()), left_out)
+    def fingerprint(
+        self, surroundings: Surroundings, is_confined: bool = False, of_the_judge: Collection[str] = ()
+    ) -> Fingerprint:
+        found = command_fingerprint("judge", self.command, self.base, surroundings)
+        found.add("command", command_digest(self.command))
+        return found
 
     def portable_files(self, resources: SharedResources) -> list[str]:
         return portable_files_of(self.command, self.base, resources.hidden)

@@ -1,11 +1,10 @@
 """An agent that gives each task's known answer, to find out whether the task judges it rightly."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from attrs import frozen
 
 from heldout.programs.base import Component, SharedResources
-from heldout.storage.fingerprints import Fingerprint
 from heldout.storage.task_files import write_files
 from heldout_core.messages import Completed, Failed, RunRequest, RuntimeContext
 from heldout_core.suites.task import Task, TaskFile
@@ -36,9 +35,6 @@ class KnownAnswers(Component):
 
     def __call__(self, context: RuntimeContext) -> _Runtime:
         return _Runtime(*self.by_task[context.task_id], str(context.workspace_path))
-
-    def fingerprint(self, owner: str, left_out: Collection[str]) -> Fingerprint:
-        return Fingerprint({}, {})
 
     def prepare(self, resources: SharedResources, tasks: Sequence[Task]) -> Callable[..., object]:
         return self

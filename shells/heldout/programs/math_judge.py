@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import weakref
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
@@ -14,7 +14,6 @@ from threading import Semaphore
 from typing import TextIO, cast
 
 from heldout.programs.base import Component, SharedResources
-from heldout.storage.fingerprints import Fingerprint
 from heldout_core.call_traits import StoppableCall
 from heldout_core.digests import digest
 from heldout_core.errors import Refusal, invalid_options, unwrap
@@ -102,8 +101,8 @@ class MathJudge(Component):
     def __call__(self, case: JudgeInput) -> Judgement:
         return self._judge(self._own_workers, case)
 
-    def fingerprint(self, owner: str, left_out: Collection[str]) -> Fingerprint:
-        return Fingerprint({f"{owner}'s kind": digest([repr(self)])}, {})
+    def parts(self, owner: str) -> dict[str, str]:
+        return {f"{owner}'s kind": digest([repr(self)])}
 
     def check_suits(self, tasks: Sequence[Task], item_for_item: bool) -> None:
         unwrap(check_judge_suits(default_judge, tasks))

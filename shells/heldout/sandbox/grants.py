@@ -62,14 +62,14 @@ def _outermost(paths: Collection[str]) -> tuple[str, ...]:
     return tuple(sorted(path for path in paths if not any(folder in paths for folder in _above(path))))
 
 
-def _is_shared_folder(folder: str) -> bool:
+def is_shared_folder(folder: str) -> bool:
     """A home or temporary folder holds much else than a script's source."""
     return any(
         within(os.path.realpath(path), folder) for path in (os.path.expanduser("~"), tempfile.gettempdir())
     )
 
 
-def _is_source(entry: os.DirEntry[str]) -> bool:
+def is_source(entry: os.DirEntry[str]) -> bool:
     return entry.name.endswith(SOURCE_SUFFIXES) or os.path.exists(os.path.join(entry.path, "__init__.py"))
 
 
@@ -104,11 +104,11 @@ def _not_source(root: str, hidden_paths: HiddenPaths, hidden: Collection[str]) -
         if entries is None or (folder != root and is_private_folder(entries)):
             yield folder
         elif folder == root or not is_environment(entries):
-            shared = folder == root and _is_shared_folder(root)
+            shared = folder == root and is_shared_folder(root)
             for name, entry in entries.items():
                 if entry.is_symlink() or entry.path in hidden or name == "node_modules":
                     continue
-                if is_private_name(name, entries, stems) or (shared and not _is_source(entry)):
+                if is_private_name(name, entries, stems) or (shared and not is_source(entry)):
                     yield entry.path
                 elif entry.is_dir():
                     pending.append(entry.path)

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from attrs import evolve
 
-from heldout.candidates import AnyCandidate, FunctionRuntimes
+from heldout.candidates import AnyCandidate
+from heldout.fingerprints.fingerprint import Surroundings
 from heldout.programs.base import Component, InForce, Program
 from heldout.sandbox.hidden import HiddenPaths
 from heldout.sandbox.search import TaskSearch
 from heldout.session.callbacks import reads_files, run_timeout
-from heldout.storage.fingerprints import Fingerprint, callable_fingerprint
+from heldout.session.fingerprints import Fingerprints
 from heldout.storage.results import utc_date
 from heldout.storage.store import store_roots
 from heldout_core.digests import digest
@@ -22,7 +23,7 @@ from heldout_core.lifecycle.schedule import RunOrder
 from heldout_core.lifecycle.settings import Settings
 from heldout_core.limits import LARGE_LIMITS, STANDARD_LIMITS
 from heldout_core.metrics import FrozenDict
-from heldout_core.programs.credentials import arguments_without_secrets
+from heldout_core.programs.secret_digests import command_digest
 from heldout_core.reports.comparison import USERS_JUDGE
 from heldout_core.reports.records import GRADING_RULES, Provenance, Stopping
 from heldout_core.reports.results_folder import (
@@ -61,7 +62,12 @@ class Identity:
     """What all the candidates of an evaluation have in common, worked out once."""
 
     def __init__(
-        self, order: RunOrder, settings: Settings, names: Sequence[str], stopping: Stopping | None
+        self,
+        candidates: Sequence[AnyCandidate],
+        order: RunOrder,
+        settings: Settings,
+        names: Sequence[str],
+        stopping: Stopping | None,
     ) -> None:
         self._tasks = tasks = order.tasks
         self._settings, self._names = settings, names
@@ -72,12 +78,15 @@ class Identity:
         judge = settings.chosen_judge
         self.is_users_judge = is_users = reads_files(judge)
         self.search = TaskSearch(tasks)
-        self._judge = (
-            Fingerprint({}, {}) if isinstance(judge, BuiltinJudge) else self._fingerprint("judge", judge)
+        self.fingerprints = Fingerprints(
+            [candidate.create_runtime for candidate in candidates],
+            judge,
+            tasks,
+            Surroundings(self._private_paths()),
+            is_confined=settings.sandbox.name in ("landlock", "container") or bool(settings.image),
         )
-        parts = [f"={judge!r}"] if isinstance(judge, BuiltinJudge) else sorted(self._judge.digests.values())
         self.provenance = Provenance(
-            judge_digest=USERS_JUDGE * is_users + digest(parts),
+            judge_digest=self._judge_digest(),
             split=tasks[0].split,
             planned_rounds=settings.repetitions if stopping else None,
             stopping=stopping,
@@ -94,13 +103,18 @@ class Identity:
             commit=_commit() if settings.out else None,
         )
 
-    def _fingerprint(self, owner: str, part: object) -> Fingerprint:
-        left_out = [*self._suites, *self._private]
-        if isinstance(part, Component):
-            return part.fingerprint(owner, left_out)
-        return callable_fingerprint(
-            owner, part.function if isinstance(part, FunctionRuntimes) else part, left_out
-        )
+    def _judge_digest(self) -> str:
+        if self.is_users_judge:
+            return USERS_JUDGE
+        if isinstance(judge := self._settings.chosen_judge, BuiltinJudge):
+            return digest([f"={judge!r}"])
+        return digest(sorted(self.fingerprints.judge.parts.values()))
+
+    def grading_parts(self) -> Mapping[str, str]:
+        """As far as the runs so far have shown them."""
+        judge, *steps = self.fingerprints.grading
+        counted = [judge, *steps] if self.is_users_judge else steps
+        return FrozenDict({name: value for each in counted for name, value in each.parts.items()})
 
     def _sandbox(self, candidate: AnyCandidate) -> str | None:
         is_program = isinstance(candidate.create_runtime, Program)
@@ -118,19 +132,20 @@ class Identity:
         return evolve(
             self.provenance,
             side=side,
+            grading_parts=self.grading_parts(),
             conditions=own,
             files_with_tasks=len(self.search.found),
             images=FrozenDict(sorted(in_force.images.items())),
             agent_images=FrozenDict(sorted(in_force.agent_images.items())),
         )
 
-    def manifest(self, candidate: AnyCandidate, provenance: Provenance) -> tuple[Manifest, Mapping[str, str]]:
-        """Also the paths of the agent's and the judge's files, by the names of their fingerprints."""
+    def manifest(self, candidate: AnyCandidate, provenance: Provenance) -> Manifest:
+        """It has no parts of the agent or the judge yet."""
         settings, factory = self._settings, candidate.create_runtime
         # A program's own pattern is among its settings.
         own = factory.extract if isinstance(factory, Component) else None
-        extract, agent = None if own else settings.extract, self._fingerprint("agent", factory)
-        manifest = Manifest(
+        extract = None if own else settings.extract
+        return Manifest(
             format_version=FORMAT_VERSION,
             candidate_id=candidate.id,
             suite_digest=self.suite_digest,
@@ -147,16 +162,13 @@ class Identity:
             fingerprints={
                 **self._aspects,
                 "agent's version": digest([candidate.version or ""]),
-                "wrapper command": digest(arguments_without_secrets(settings.sandbox.wrapper)),
-                **agent.digests,
-                **self._judge.digests,
+                "wrapper command": command_digest(settings.sandbox.wrapper),
                 "kind of evaluation (run or duel)": digest([str(len(self._names))]),
                 **({EXTRACT_KEY: digest([extract])} if extract else {}),
             },
         )
-        return manifest, agent.paths | self._judge.paths
 
-    def hidden_paths(self) -> HiddenPaths:
+    def _private_paths(self) -> HiddenPaths:
         folders = filter(None, [self._settings.out, self._settings.reuse])
         results = [
             os.path.join(out, side, name)
@@ -164,12 +176,11 @@ class Identity:
             for side in ("", *self._names)
             for name in RESULT_FILES
         ]
+        return HiddenPaths(self._suites, frozenset([*self._private, *results]), search=self.search)
+
+    def hidden_paths(self) -> HiddenPaths:
         judge = self._settings.chosen_judge
-        judge_files = judge.own_paths() if isinstance(judge, Program) else self._judge.sources
+        code = judge.own_paths() if isinstance(judge, Program) else self.fingerprints.judge.sources
         script = getattr(sys.modules.get("__main__"), "__file__", None) or ""
-        return HiddenPaths(
-            self._suites,
-            frozenset([*self._private, *results]),
-            frozenset([*judge_files, script]),
-            self.search,
-        )
+        harness_code = frozenset([*code, *self.fingerprints.judges_data, script])
+        return evolve(self._private_paths(), harness_code=harness_code)

@@ -1,6 +1,6 @@
 """Who takes part in an evaluation, a duel or a race, and how it may stop. A duel is the race of two with a baseline."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, NoReturn
@@ -9,7 +9,6 @@ from attrs import field, frozen
 
 from heldout.candidates import AsyncCandidate, Candidate
 from heldout.programs.base import Component, SharedResources
-from heldout.storage.fingerprints import Fingerprint
 from heldout.storage.results import read_report
 from heldout_core.digests import digest
 from heldout_core.errors import Refusal, checked_option, invalid_options, unwrap
@@ -36,8 +35,8 @@ class KeptAgent(Component):
     def __call__(self, context: object, /) -> NoReturn:
         raise Refusal("its attempt is no longer kept, and grading again calls no agent; run it again")
 
-    def fingerprint(self, owner: str, left_out: Collection[str]) -> Fingerprint:
-        return Fingerprint(dict(self.digests), {})
+    def parts(self, owner: str) -> dict[str, str]:
+        return dict(self.digests)
 
     def prepare(self, resources: SharedResources, tasks: Sequence[Task]) -> Callable[..., object]:
         return self

@@ -4,7 +4,7 @@ import os
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import permutations, starmap
 from pathlib import Path
 from threading import Lock
@@ -14,6 +14,7 @@ from attrs import evolve
 
 from heldout.candidates import AnyCandidate, AsyncCandidate, FunctionRuntimes
 from heldout.clock import awake
+from heldout.fingerprints.reads import watching
 from heldout.programs.base import Component, SharedResources, unused_rubrics
 from heldout.sandbox.hidden import within
 from heldout.session.callbacks import Hook, local_callbacks, with_suite_defaults
@@ -24,18 +25,19 @@ from heldout.session.tracker import RunTracker
 from heldout.signals import CancelSignal
 from heldout.storage.store import find_store, is_turned_off
 from heldout.storage.transcripts import claim_private_folder
-from heldout_core.call_traits import is_async, is_non_blocking
+from heldout_core.call_traits import NonBlockingCall, StoppableCall, is_async, is_non_blocking
 from heldout_core.errors import (
     ErrorCode,
     EvaluationError,
+    Refusal,
     StoreWarning,
     SuiteWarning,
     invalid_options,
     unwrap,
 )
 from heldout_core.judges.base import BuiltinJudge, check_judge_suits
-from heldout_core.lifecycle.attempts import KeptTask
-from heldout_core.lifecycle.calls import RunCallbacks
+from heldout_core.lifecycle.attempts import Attempt, KeptTask
+from heldout_core.lifecycle.calls import PlannedRun, RunCallbacks
 from heldout_core.lifecycle.failures import cancellation
 from heldout_core.lifecycle.functions import check_function_suits
 from heldout_core.lifecycle.schedule import Plan, order_for, schedule_for
@@ -134,7 +136,7 @@ class EvaluationSession(Session[Reports]):
             return
         stopping = self._lineup.stopping
         self._order = evolve(order_for(tasks, settings, len(candidates), stopping), only=self._lineup.only)
-        self._identity = Identity(self._order, settings, self._lineup.names, stopping)
+        self._identity = Identity(candidates, self._order, settings, self._lineup.names, stopping)
         if settings.transcripts:
             claim_private_folder(Path(settings.transcripts), "--transcripts")
         if isinstance(settings.store, str):
@@ -143,6 +145,7 @@ class EvaluationSession(Session[Reports]):
             self._callbacks(position, candidate, tasks) for position, candidate in enumerate(candidates)
         ]
         self._tell_of_copies(self._identity.search.found)
+        self._tell_of_judges_files(self._identity.fingerprints.hidden_although_named())
         histories = [
             side.open(candidate, self._identity, self._order, resources.in_force)
             for side, candidate, resources in zip(sides, candidates, self._resources, strict=True)
@@ -152,7 +155,32 @@ class EvaluationSession(Session[Reports]):
         for position, resources in enumerate(self._resources):
             for prepare in resources.preparations:
                 prepare(self._tasks_due(schedule.plan, position), self._lineup.proves)
+        self.stack.callback(self._note_what_runs_left)
+        callbacks = [self._watched(position, each) for position, each in enumerate(callbacks)]
         self.tracker.load(schedule, [side.runs for side in sides], callbacks, settings)
+
+    def _watched(self, position: int, callbacks: RunCallbacks) -> RunCallbacks:
+        """What the user's Python code reads during these runs becomes a part of its fingerprint."""
+        listeners = self._resources[position].listeners = self._identity.fingerprints.listeners(position)
+        if listeners is None:
+            return callbacks
+        if keep := callbacks.keep:
+
+            def keep_with_parts(planned: PlannedRun, attempt: Attempt, path: Path) -> object:
+                self._sides[position].store_new_parts()
+                return keep(planned, attempt, path)
+
+            call = NonBlockingCall if is_non_blocking(keep) else StoppableCall
+            callbacks = evolve(callbacks, keep=call(keep_with_parts))
+        self.stack.enter_context(watching(callbacks, listeners))
+        return callbacks
+
+    def _note_what_runs_left(self) -> None:
+        """An evaluation that stops early leaves its fingerprints as they are at its end, for a resume."""
+        self._identity.fingerprints.finish()
+        for side in self._sides:
+            with suppress(Refusal):  # the disk's failure has been reported
+                side.store_new_parts()
 
     def _tasks_due(self, plan: Plan, position: int) -> list[Task]:
         runs = self._sides[position].runs
@@ -162,15 +190,23 @@ class EvaluationSession(Session[Reports]):
             }.values()
         )
 
+    def _warn(self, note: str) -> None:
+        warnings.warn(note, SuiteWarning, stacklevel=3)
+        self.tell(f"Note: {note}")
+
     def _tell_of_copies(self, paths: Collection[str]) -> None:
         if paths:
-            more = f" and {len(paths) - _PATHS_NAMED:,} more" * (len(paths) > _PATHS_NAMED)
-            note = (
-                f"Held-out tasks are in {', '.join(sorted(paths)[:_PATHS_NAMED])}{more}. The agent cannot read such a "
+            self._warn(
+                f"Held-out tasks are in {_listed(paths)}. The agent cannot read such a "
                 "file unless its command or --allow-read names it, but it may have been tuned on one."
             )
-            warnings.warn(note, SuiteWarning, stacklevel=2)
-            self.tell(f"Note: {note}")
+
+    def _tell_of_judges_files(self, paths: Collection[str]) -> None:
+        if paths:
+            self._warn(
+                f"The judge uses {_listed(paths)}, which the agent's code names too. The agent cannot read a file "
+                "of the judge's; if one holds no answers, grant it by name with --allow-read."
+            )
 
     def _callbacks(self, position: int, candidate: AnyCandidate, tasks: Sequence[Task]) -> RunCallbacks:
         side = self._sides[position]
@@ -189,12 +225,14 @@ class EvaluationSession(Session[Reports]):
         self._resources.append(resources)
 
         def record(run: RunRecord) -> None:
+            self._identity.fingerprints.after_run()
             side.store(run)
             self.tracker.record(position, run)
 
         return self._make_callbacks(candidate, tasks, self._settings, resources, record)
 
     def finish(self) -> Reports:
+        self._identity.fingerprints.finish()
         reports = tuple(
             side.finish(self._order, self.tracker.counted, self._identity) for side in self._sides
         )
@@ -235,6 +273,11 @@ class EvaluationSession(Session[Reports]):
                 f"{done:,} of {planned:,} runs are kept in {self._settings.out}. "
                 "Run the same command with --resume (in Python, resume=True) to do only the rest."
             )
+
+
+def _listed(paths: Collection[str]) -> str:
+    named = ", ".join(sorted(paths)[:_PATHS_NAMED])
+    return f"{named} and {len(paths) - _PATHS_NAMED:,} more" if len(paths) > _PATHS_NAMED else named
 
 
 def _for_this_process(settings: Settings) -> Settings:

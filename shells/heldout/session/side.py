@@ -8,11 +8,12 @@ from threading import Lock
 from attrs import evolve
 
 from heldout.candidates import AnyCandidate, FunctionRuntimes
+from heldout.fingerprints.fingerprint import Fingerprint
 from heldout.programs.base import Component, InForce
 from heldout.session.identity import Identity
 from heldout.session.lineup import KeptAgent, Lineup
 from heldout.storage.attempts import KeptRuns, RunKeeper
-from heldout.storage.results import ResultsFolder, read_tries
+from heldout.storage.results import ResultsFolder, StoredResults, read_tries
 from heldout.storage.store import find_store, is_turned_off, with_revealed
 from heldout_core.errors import invalid_options, unwrap
 from heldout_core.lifecycle.attempts import Attempt
@@ -21,6 +22,7 @@ from heldout_core.lifecycle.reuse import (
     Reused,
     as_stored_baseline,
     check_can_be_regraded,
+    check_same_setups,
     reused_runs,
     stored_baseline_runs,
     with_reused,
@@ -28,10 +30,17 @@ from heldout_core.lifecycle.reuse import (
 from heldout_core.lifecycle.schedule import History, Plan, RunOrder
 from heldout_core.lifecycle.settings import Settings
 from heldout_core.messages import Verdict
+from heldout_core.metrics import FrozenDict
 from heldout_core.reports.records import EvaluationReport, Provenance, RunRecord, Work
-from heldout_core.reports.results_folder import EXTRACT_KEY, REPORT, Manifest
-from heldout_core.reports.resuming import asks_the_same, check_resume, check_reuse, continued
+from heldout_core.reports.results_folder import EXTRACT_KEY, REPORT, Manifest, with_parts
+from heldout_core.reports.resuming import Changes, asks_the_same, check_resume, check_reuse, continued
 from heldout_core.suites.task import Task
+
+
+def _parts_of(stored: StoredResults, own: Fingerprint) -> Mapping[str, str]:
+    """Those to look at again. Formats 1 and 2 have none, and a setup or a check belongs to tasks that may be gone."""
+    is_wanted = stored.manifest.format_version >= 3 and own.owner in ("agent", "judge")
+    return stored.manifest.fingerprints if is_wanted else {}
 
 
 class Side:
@@ -51,6 +60,10 @@ class Side:
         self._provenance = Provenance()
         self._folder: ResultsFolder | None = None
         self._manifest: Manifest | None = None
+        self._fingerprints: Sequence[
+            Fingerprint
+        ] = ()  # the agent's, the judge's, and those of setups and checks
+        self._stored_updates: list[int] = []  # how many of each one's are on disk
         self._other: KeptRuns | None = None
         self._reused: Sequence[Reused] = ()
         self._attempts: dict[str, Attempt] = {}  # those that are still to be graded
@@ -72,14 +85,14 @@ class Side:
         if self._path is None:
             self.runs.update((run.run_id, run.record) for run in self._reused if run.record)
             return History(is_adapter=is_adapter and not self._stored, is_stored=bool(self._stored))
-        manifest, files = identity.manifest(candidate, self._provenance)
-        manifest = evolve(manifest, attempts_id=self.keeper.evaluation)
+        self._fingerprints = [identity.fingerprints.agent(self._position), *identity.fingerprints.grading]
+        manifest = evolve(identity.manifest(candidate, self._provenance), attempts_id=self.keeper.evaluation)
         if self._other_path:
             manifest = self._reuse(
-                self._other_path, manifest, files, order, identity, isinstance(factory, KeptAgent)
+                self._other_path, manifest, order, identity, isinstance(factory, KeptAgent)
             )
         self._folder = folder = ResultsFolder(self._path, self._stack)
-        self._manifest = manifest = self._resume(folder, manifest, files, order)
+        self._manifest = manifest = self._resume(folder, manifest, order)
         settled = {run.run_id: run.verdict is not Verdict.ERROR for run in folder.earlier.runs}
         if manifest.attempts_id != self.keeper.evaluation and (
             not folder.is_finished or self._settings.retry_errors
@@ -107,22 +120,36 @@ class Side:
         )
 
     def _take_stored(self, stored: EvaluationReport, identity: Identity, order: RunOrder) -> None:
+        judge, before = identity.fingerprints.judge, stored.provenance.grading_parts
+        parts = {
+            **self._provenance.grading_parts,
+            **(judge.as_of_now(before) if identity.is_users_judge else {}),
+        }
+        self._provenance = evolve(self._provenance, grading_parts=FrozenDict(parts))
         wanted = evolve(stored, suite_digest=identity.suite_digest, provenance=self._provenance)
         self._reused = unwrap(stored_baseline_runs(stored, wanted, order, self._settings.allow_changed))
         self._provenance = as_stored_baseline(stored.provenance, self._provenance)
         self._carried_from = stored.provenance.date
 
+    def _changes(self, stored: StoredResults, wanted: Manifest) -> Changes:
+        """What earlier runs were seen to read is looked at again first."""
+        parts: dict[str, str] = {}
+        changed_at: dict[str, float] = {}
+        for each in self._fingerprints:
+            parts |= each.as_of_now(_parts_of(stored, each))
+            changed_at |= each.times_of_files() if stored.manifest.format_version < 3 else {}
+        return stored.changes(with_parts(wanted, parts), changed_at)
+
+    def _take_over(self, stored: StoredResults, with_judge: bool) -> None:
+        agent, judge, *_ = self._fingerprints
+        for each in (agent, judge) if with_judge else (agent,):
+            each.take_over(_parts_of(stored, each))
+
     def _reuse(
-        self,
-        path: Path,
-        wanted: Manifest,
-        files: Mapping[str, str],
-        order: RunOrder,
-        identity: Identity,
-        regrade: bool,
+        self, path: Path, wanted: Manifest, order: RunOrder, identity: Identity, regrade: bool
     ) -> Manifest:
         stored, journal = read_tries(path)
-        found, self._other = stored.changes(wanted, files), KeptRuns(self._store, stored.manifest.attempts_id)
+        found, self._other = self._changes(stored, wanted), KeptRuns(self._store, stored.manifest.attempts_id)
         unwrap(check_reuse(path, found, self._settings.allow_changed or regrade))
         other = OtherResults(stored.manifest, journal.runs, self._other.attempts(), (path / REPORT).exists())
         same_judge = not (regrade or found.judge or EXTRACT_KEY in found.others)
@@ -132,6 +159,8 @@ class Side:
             ),
             path,
         )
+        if regrade and not self._settings.allow_changed:
+            unwrap(check_same_setups(stored.manifest.provenance, wanted.provenance), path)
         if regrade:
             unwrap(check_can_be_regraded(other, order), path)
         if regrade and (missing := (sum(order.only) or len(order)) - len(self._reused)):
@@ -139,14 +168,13 @@ class Side:
                 f"{path}: {missing:,} of {len(order):,} attempts are not kept whole in the store, which may have been "
                 "off, moved or full; name it with --store, or make those runs again with heldout run --reuse"
             )
+        self._take_over(stored, with_judge=same_judge)
         self._carried_from = stored.first_date if self._reused else None
         return with_reused(stored.manifest, wanted, self._reused, found, regrade)
 
-    def _resume(
-        self, folder: ResultsFolder, wanted: Manifest, files: Mapping[str, str], order: RunOrder
-    ) -> Manifest:
+    def _resume(self, folder: ResultsFolder, wanted: Manifest, order: RunOrder) -> Manifest:
         settings, stored = self._settings, folder.stored
-        found, resume = stored and stored.changes(wanted, files), settings.resume or settings.retry_errors
+        found, resume = stored and self._changes(stored, wanted), settings.resume or settings.retry_errors
         if folder.has_runs:
             allowed = settings.allow_changed
             unwrap(
@@ -159,6 +187,7 @@ class Side:
             stored and found and resume and (folder.has_runs or asks_the_same(stored.manifest, wanted, found))
         ):
             return wanted
+        self._take_over(stored, with_judge=folder.has_runs)
         self._carried_from = self._carried_from if self._stored else stored.first_date
         return continued(stored.manifest, wanted, found if folder.has_runs else None)
 
@@ -169,7 +198,9 @@ class Side:
             self.keeper.begin(self.keeper.evaluation, None)
             return len(self.runs)
         provenance = evolve(self._manifest.provenance, work=Work(carried_from=self._carried_from))
-        self._folder.begin(evolve(self._manifest, provenance=provenance), retrying=due > 0)
+        self._folder.begin(
+            self._with_all_parts(evolve(self._manifest, provenance=provenance)), retrying=due > 0
+        )
         is_idle = self._folder.is_finished and not due
         self.keeper.begin(self._manifest.attempts_id or self.keeper.evaluation, None if is_idle else tasks)
         for run in self._reused:
@@ -180,8 +211,29 @@ class Side:
         self._reused = ()
         return len(self.runs) - due
 
+    def _with_all_parts(self, manifest: Manifest) -> Manifest:
+        with self._lock:
+            self._stored_updates = [len(each.updates) for each in self._fingerprints]
+            return with_parts(
+                manifest, {name: value for each in self._fingerprints for name, value in each.updates}
+            )
+
+    def store_new_parts(self) -> None:
+        """Of what runs have been seen to read and write since the last call."""
+        if not (self._folder and self._stored_updates) or self._is_finished:
+            return
+        with self._lock:
+            new: list[tuple[str, str]] = []
+            for position, each in enumerate(self._fingerprints):
+                own = each.updates[self._stored_updates[position] :]
+                self._stored_updates[position] += len(own)
+                new += own
+            if new:
+                self._folder.add_parts(new)
+
     def store(self, run: RunRecord) -> None:
         if self._folder:
+            self.store_new_parts()
             self._folder.journal.append(run)
         if run.run_id in self.runs:
             self._retried.add(run.run_id)
@@ -212,13 +264,15 @@ class Side:
             harness_ms=max(self._whole_ms - self._agent_ms, 0) if is_timed else None,
         )
         known = self._manifest.provenance if self._manifest else self._provenance
+        if not self._stored:
+            known = evolve(known, grading_parts=identity.grading_parts())
         provenance = with_revealed(
             evolve(known, retried_runs=len(self._retried) or known.retried_runs, work=work),
             self._settings.store,
         )
         report = order.report(self.runs, own, identity.suite_digest, provenance)
         if self._folder and self._manifest and self._has_news(self._folder, report):
-            self._folder.finish(self._manifest, report)
+            self._folder.finish(self._with_all_parts(self._manifest), report)
         self._is_finished = True
         return report
 

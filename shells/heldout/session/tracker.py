@@ -43,7 +43,17 @@ def make_call(call: Call) -> Returned | Raised:
 class ActiveRun:
     """A run in the hands of one worker. When that worker is abandoned, a copy goes to a new one."""
 
-    __slots__ = ("abandoned", "began", "call", "signal", "state", "told_at", "unlink", "worker")
+    __slots__ = (
+        "__weakref__",
+        "abandoned",
+        "began",
+        "call",
+        "signal",
+        "state",
+        "told_at",
+        "unlink",
+        "worker",
+    )
 
     def __init__(self, state: RunState, call: Call | None, signal: CancelSignal, worker: object) -> None:
         self.state, self.call, self.worker = state, call, worker

@@ -2,8 +2,9 @@
 
 import fcntl
 import os
+import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from threading import Event, Lock, Thread
@@ -26,6 +27,7 @@ from heldout_core.reports.results_folder import (
     MANIFEST,
     REPORT,
     RESULT_FILES,
+    USED,
     Journal,
     Manifest,
     described,
@@ -34,7 +36,10 @@ from heldout_core.reports.results_folder import (
     manifest_text,
     parse_journal,
     parse_manifest,
+    parse_used,
     partial_report,
+    used_line,
+    with_parts,
     with_report,
 )
 from heldout_core.reports.resuming import Changes, changes, check_folder_is_ours
@@ -74,8 +79,8 @@ class _JournalFile:
     def is_blank(self) -> bool:
         """Whether it holds no more than our header and a record that was cut short."""
         with self._path.open("rb") as lines:
-            # A blank journal of format 1 is ours too.
-            first = lines.readline(len(JOURNAL_HEADER)).replace(b":1", b":%d" % FORMAT_VERSION)
+            # A blank journal of an earlier format is ours too.
+            first = re.sub(rb":[12]", b":%d" % FORMAT_VERSION, lines.readline(len(JOURNAL_HEADER)))
             return JOURNAL_HEADER.startswith(first) and not lines.readline().endswith(b"\n")
 
     def read(self, candidate_id: str, task_of_run: Mapping[str, str]) -> Journal:
@@ -129,6 +134,9 @@ class StoredResults(NamedTuple):
     def of(cls, folder: Path) -> "StoredResults":
         file = folder / MANIFEST
         manifest = _read_manifest(file)
+        if (folder / USED).exists():
+            used = read_text(folder / USED, ErrorCode.INVALID_REPORT, LARGEST_REPORT)
+            manifest = with_parts(manifest, parse_used(used))
         return cls(manifest, file.stat().st_mtime)
 
     @property
@@ -139,9 +147,9 @@ class StoredResults(NamedTuple):
             (provenance.work and provenance.work.carried_from) or provenance.date or utc_date(self.written_at)
         )
 
-    def changes(self, wanted: Manifest, files: Mapping[str, str]) -> Changes:
-        """`files` are the paths of the agent's and the judge's files, by the names of their fingerprints."""
-        edited = [name for name, path in files.items() if os.path.getmtime(path) > self.written_at]
+    def changes(self, wanted: Manifest, changed_at: Mapping[str, float]) -> Changes:
+        """`changed_at` has the time at which each file among the fingerprints was last written."""
+        edited = {name for name, seconds in changed_at.items() if seconds > self.written_at}
         return changes(self.manifest, wanted, edited)
 
 
@@ -172,8 +180,23 @@ class ResultsFolder:
             with storing(report):
                 report.unlink(missing_ok=True)
         if not report.exists():
-            write_atomically(self.path / MANIFEST, manifest_text(manifest))
+            self._write_manifest(manifest)
         self.journal.continue_at(self.earlier.whole_bytes)
+
+    def _write_manifest(self, manifest: Manifest) -> None:
+        write_atomically(self.path / MANIFEST, manifest_text(manifest))
+        with storing(self.path / USED):
+            (self.path / USED).unlink(missing_ok=True)
+
+    def add_parts(self, parts: Sequence[tuple[str, str]]) -> None:
+        """They are written before the run that used them, so that a kill leaves no verdict without them."""
+        try:
+            with open(self.path / USED, "ab") as file:
+                file.write(used_line(parts))
+        except OSError as error:
+            raise Refusal(
+                f"{self.path / USED} cannot be written ({error.strerror}); check the disk"
+            ) from None
 
     def holds(self, report: EvaluationReport) -> bool:
         """Retrying one side of a duel can move its stop, and so change the other side's report."""
@@ -183,7 +206,7 @@ class ResultsFolder:
 
     def finish(self, manifest: Manifest, report: EvaluationReport) -> None:
         text = report_text(report)
-        write_atomically(self.path / MANIFEST, manifest_text(with_report(manifest, report, text)))
+        self._write_manifest(with_report(manifest, report, text))
         write_atomically(self.path / REPORT, text)
 
 

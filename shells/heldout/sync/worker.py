@@ -4,6 +4,7 @@ from contextvars import copy_context
 from threading import current_thread
 from types import CoroutineType
 
+from heldout.fingerprints.reads import enter_run
 from heldout.session.tracker import ActiveRun, RunTracker, make_call
 from heldout_core.errors import Refusal
 from heldout_core.lifecycle.calls import Call, Raised, Returned
@@ -20,6 +21,7 @@ def work(tracker: RunTracker, active: ActiveRun | None) -> None:
 
 def _complete(tracker: RunTracker, active: ActiveRun) -> bool:
     """Take a run to its end. False means that this worker was abandoned."""
+    enter_run(active)
     while call := active.call:
         seen = _make_plain_call(call)
         if not tracker.observe(active, seen):

@@ -1,0 +1,198 @@
+"""The fingerprints of an evaluation's agents, judge, setups and checks, kept up to date with what its runs do."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from threading import RLock
+from time import monotonic
+
+from heldout.candidates import FunctionRuntimes
+from heldout.fingerprints.commands import steps_fingerprints
+from heldout.fingerprints.files import entries_of
+from heldout.fingerprints.fingerprint import Fingerprint, Surroundings
+from heldout.fingerprints.named_files import NamedFiles, is_script
+from heldout.fingerprints.outputs import OutputFinder
+from heldout.fingerprints.python_code import callable_fingerprint
+from heldout.fingerprints.reads import Access, Listeners
+from heldout.programs.base import Component, Program
+from heldout_core.errors import ErrorCode, Refusal
+from heldout_core.judges.base import BuiltinJudge
+from heldout_core.programs.visibility import is_private_name
+from heldout_core.suites.task import Task
+
+_LEAST_SECONDS_BETWEEN_LOOKS, _SHARE_OF_TIME_FOR_LOOKS = 1, 0.01
+_MOST_REMEMBERED = 10_000
+# Code may read a file once and keep what it found, so its later evaluations in this process start from what it read.
+_read_before: dict[tuple[str, ...], dict[tuple[Access, str], None]] = defaultdict(dict)
+
+
+class Fingerprints:
+    """`factories` are the candidates' runtime factories. An agent's fingerprint is made only once it is needed."""
+
+    def __init__(
+        self,
+        factories: Sequence[object],
+        judge: object,
+        tasks: Sequence[Task],
+        surroundings: Surroundings,
+        is_confined: bool,
+    ) -> None:
+        self._factories, self._surroundings, self._is_confined = factories, surroundings, is_confined
+        self._agents: dict[int, Fingerprint] = {}
+        self._seen: set[tuple[int, Access, str]] = set()
+        self._finders: list[OutputFinder] = []
+        self._next_look = 0.0
+        self._readable_by_both: str | None = None
+        self._lock = RLock()
+        self.judge = self._of("judge", judge)
+        # What the judge's code names may hold the answers, so confined agents are kept from it.
+        self.judges_data = {path for path in self.judge.named if not is_script(path)}
+        self.grading = [self.judge, *steps_fingerprints(tasks, surroundings)]
+        self._recall(self.judge)
+        if any(each.unnamed_files for each in self.grading):
+            for position in range(len(factories)):
+                self.agent(position)
+
+    def _of(self, owner: str, part: object) -> Fingerprint:
+        if isinstance(part, FunctionRuntimes):
+            part = part.function
+        if isinstance(part, BuiltinJudge | Component) and not isinstance(part, Program):
+            found = Fingerprint(owner, self._surroundings, is_confined=True)
+            found.add_parts(part.parts(owner) if isinstance(part, Component) else {})
+        elif isinstance(part, Program) and owner == "judge":
+            found = part.fingerprint(self._surroundings)
+        elif isinstance(part, Program):
+            of_the_judge = self.judge.sources | (self.judges_data if self._is_confined else self.judge.named)
+            found = part.fingerprint(self._surroundings, self._is_confined, of_the_judge)
+        else:
+            of_the_judge = set() if owner == "judge" else self.judge.named
+            found = callable_fingerprint(owner, part, self._surroundings, of_the_judge)
+        self._finders.append(OutputFinder(found))
+        return found
+
+    def agent(self, position: int) -> Fingerprint:
+        with self._lock:
+            if position not in self._agents:
+                self._agents[position] = found = self._of("agent", self._factories[position])
+                self._recall(found)
+                for each in self.grading:
+                    each.leave_to_the_agent(found.named)
+            return self._agents[position]
+
+    def _all(self) -> list[Fingerprint]:
+        return [*self._agents.values(), *self.grading]
+
+    def _confined_programs(self) -> list[Fingerprint]:
+        programs = [position for position, each in enumerate(self._factories) if isinstance(each, Program)]
+        return list(map(self.agent, programs)) if self._is_confined else []
+
+    def hidden_although_named(self) -> list[str]:
+        """The judge's files that a confined agent's own code names too."""
+        if not self.judges_data:
+            return []
+        wanted = (agent.named - agent.sources for agent in self._confined_programs())
+        return sorted(
+            {path for named in wanted for path in named & self.judges_data if not _is_private(path)}
+        )
+
+    def listeners(self, position: int) -> Listeners | None:
+        """None if no code that matters runs in this process."""
+        owners = [self._agents.get(position), self.judge]
+        found = [partial(self._saw, each) if each and each.is_observed else None for each in owners]
+        return Listeners(*found) if any(found) else None
+
+    def _recall(self, own: Fingerprint) -> None:
+        if own.is_observed:
+            for access, name in list(_read_before[_key_of(own)]):
+                self._note(own, access, name)
+
+    def _saw(self, own: Fingerprint, access: Access, name: str) -> None:
+        if (id(own), access, name) in self._seen:
+            return
+        with self._lock:
+            self._seen.add((id(own), access, name))
+            remembered = _read_before[_key_of(own)]
+            if access is Access.WRITE:
+                remembered.pop((Access.READ, name), None)
+            elif len(remembered) < _MOST_REMEMBERED and (id(own), Access.WRITE, name) not in self._seen:
+                remembered[access, name] = None
+            if own is self.judge and access in (Access.READ, Access.CONNECT):
+                self._check_is_hidden(name)
+            self._note(own, access, name)
+
+    def _note(self, own: Fingerprint, access: Access, name: str) -> None:
+        if access is Access.VARIABLE:
+            own.saw_variable(name)
+        elif access is Access.LIST:
+            own.saw_listing(name)
+        elif access is Access.WRITE:
+            self._note_output(name, has_others_like_it=True)
+        elif access is Access.CONNECT:
+            own.saw_database(name)
+        elif access is Access.START:
+            self._note_start(own, name)
+        else:
+            own.saw_read(name)
+        if own is not self.judge and access is not Access.WRITE:
+            for each in self.grading:
+                each.leave_to_the_agent([name])
+
+    def _note_start(self, own: Fingerprint, path: str) -> None:
+        """What another process reads and writes is not seen, so its script's names count."""
+        own.starts_programs = True
+        named = NamedFiles(own, [os.getcwd()], reads_configuration=True)
+        if is_script(path):
+            named.follow_script(path)
+        for each in (path, *sorted(named.files | named.in_folders)):
+            own.saw_read(each)
+        for name in sorted(named.variables):
+            own.saw_variable(name)
+
+    def _note_output(self, path: str, has_others_like_it: bool) -> None:
+        for each in self._all():
+            each.saw_written(path, has_others_like_it)
+
+    def _check_is_hidden(self, path: str) -> None:
+        if path in self.judges_data or is_script(path) or not self.judge.is_own(path):
+            return
+        for agent in self._confined_programs():
+            if agent.stamps.get(path) and path not in agent.sources and not _is_private(path):
+                self._readable_by_both = path
+
+    def after_run(self) -> None:
+        """Called before a run counts. Looking at every file takes a while, so it is not done after each."""
+        if self._readable_by_both:
+            raise Refusal(
+                f"the judge read {self._readable_by_both}, which the agent can read too; move it away from the "
+                "agent's folder, or grant it to the agent with --allow-read if it holds no answers",
+                code=ErrorCode.JUDGE_FAILED,
+            )
+        if (started := monotonic()) >= self._next_look:
+            self._look_for_outputs()
+            pause = (monotonic() - started) / _SHARE_OF_TIME_FOR_LOOKS
+            self._next_look = monotonic() + max(pause, _LEAST_SECONDS_BETWEEN_LOOKS)
+
+    def _look_for_outputs(self) -> None:
+        with self._lock:
+            for finder in self._finders:
+                for path, has_others_like_it in finder.look():
+                    self._note_output(path, has_others_like_it)
+
+    def finish(self) -> None:
+        """Called once no run is under way, however the evaluation ended."""
+        with self._lock:
+            self._look_for_outputs()
+            self._finders.clear()
+            for each in self._all():
+                each.finish()
+
+
+def _key_of(own: Fingerprint) -> tuple[str, ...]:
+    return own.owner, own.parts.get(f"{own.owner}'s function", ""), *sorted(own.sources)
+
+
+def _is_private(path: str) -> bool:
+    """Such a file is hidden from confined agents by its name."""
+    folder, name = os.path.split(path)
+    return is_private_name(name, entries_of(folder), ())
