@@ -1,6 +1,5 @@
 """What `heldout show` says of a task: the only rendering that holds prompts, answers and output."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
@@ -8,10 +7,8 @@ from typing import NamedTuple
 from heldout_core.display import counted
 from heldout_core.lifecycle.attempts import Attempt, KeptTask
 from heldout_core.messages import Verdict
-from heldout_core.programs.credentials import without_secrets
 from heldout_core.programs.output import readable
 from heldout_core.rendering.error_texts import ErrorTexts
-from heldout_core.replies import last_line
 from heldout_core.reports.records import RunRecord
 
 ERROR_FILES = ("stderr.txt", "traceback.txt")
@@ -24,9 +21,6 @@ _TITLES = {
     "traceback.txt": "Traceback",
 }
 _LINES_SHOWN = 40
-_LONGEST_NOTE = 300
-_SHORTEST_QUOTE = 12
-_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]|\bline \d+")
 
 
 class Section(NamedTuple):
@@ -42,35 +36,6 @@ class ShownTask(NamedTuple):
     is_hidden: bool
     sections: Sequence[Section]
     sides: Sequence[Sequence[Section]]
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(
-        r"[^\W_]+", _ESCAPE.sub(lambda at: chr(int(at[1], 16)) if at[1] else " ", text).casefold()
-    )
-
-
-def quotes_task(text: str, task: KeptTask) -> bool:
-    """Whether some text holds a dozen characters in a row of the prompt, or all of a short prompt or answer."""
-    words = _words(text)
-    joined, spaced = "".join(words), f" {' '.join(words)} "
-    pieces = {joined[at : at + _SHORTEST_QUOTE] for at in range(len(joined))}
-    for part in map(_words, (task.prompt, *task.expected, task.rubric or "")):
-        own = "".join(part)
-        starts = range(len(own) - _SHORTEST_QUOTE + 1)
-        if (own and f" {' '.join(part)} " in spaced) or any(
-            own[at : at + _SHORTEST_QUOTE] in pieces for at in starts
-        ):
-            return True
-    return False
-
-
-def error_note(text: str, task: KeptTask) -> Iterator[str]:
-    line = without_secrets(last_line(_clean(text)))[:_LONGEST_NOTE]
-    if not quotes_task(line, task):
-        yield f"The last error ended with: {line}"
-    elif kind := re.match(r"[\w.]+(?:Error|Exception)\b", line):
-        yield f"The last error was a {kind[0]} whose text quotes the task."
 
 
 def _clean(text: str) -> str:

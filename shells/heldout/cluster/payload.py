@@ -20,6 +20,7 @@ from heldout.programs.base import InForce, Program, SharedResources
 from heldout.sandbox.hidden import HiddenPaths, within
 from heldout.session.session import Conduct
 from heldout.storage.attempts import Keeper
+from heldout.storage.masking import Masker
 from heldout_core.errors import ErrorCode, EvaluationError, invalid_options
 from heldout_core.lifecycle.attempts import Attempt
 from heldout_core.lifecycle.settings import Settings
@@ -124,7 +125,10 @@ class SentError:
 
 
 class WorkerResult:
-    """What a worker sends back. It is also the run's keeper, until the client can store all that."""
+    """What a worker sends back. It is also the run's keeper, until the client can store all that.
+
+    The worker's own credentials are masked here, since the client does not know them.
+    """
 
     def __init__(self, keeps_all: bool, earlier_changes: bytes) -> None:
         self.run: RunRecord | None = None
@@ -137,10 +141,11 @@ class WorkerResult:
 
     def keep(self, run_id: str, name: str, output: bytes, *, explains_error: bool = False) -> None:
         if self._keeps_all or explains_error:
+            output = Masker().printed(output)
             self._calls.append(methodcaller("keep", run_id, name, output, explains_error=explains_error))
 
     def keep_attempt(self, run_id: str, attempt: Attempt, changes: bytes = b"") -> None:
-        self._calls.append(methodcaller("keep_attempt", run_id, attempt, changes))
+        self._calls.append(methodcaller("keep_attempt", run_id, *Masker().attempt(attempt, changes)))
 
     def add_agent_time(self, run_id: str, seconds: float) -> None:
         self._calls.append(methodcaller("add_agent_time", run_id, seconds))

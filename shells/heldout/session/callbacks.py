@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from time import monotonic
-from typing import cast
 
 from attrs import evolve
 
@@ -164,7 +163,7 @@ def local_callbacks(
     if any(task.steps for task in tasks):
         from heldout.programs.harbor.callbacks import HarborRuns  # noqa: PLC0415 - heavy
 
-        runs = HarborRuns(callbacks, tasks, resources, settings.timeout, cast(Component, factory).secrets())
+        runs = HarborRuns(callbacks, tasks, resources, settings.timeout)
         resources.preparations.append(runs.prove)
         return runs.callbacks(keeps=bool(settings.out and settings.store))
     if has_files:

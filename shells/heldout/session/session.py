@@ -43,7 +43,6 @@ from heldout_core.lifecycle.functions import check_function_suits
 from heldout_core.lifecycle.schedule import Plan, order_for, schedule_for
 from heldout_core.lifecycle.settings import Settings, within_limits
 from heldout_core.messages import Signal
-from heldout_core.programs.credentials import secrets_in
 from heldout_core.reports.records import EvaluationReport, RunRecord
 from heldout_core.suites.rules import validate_tasks
 from heldout_core.suites.task import Task
@@ -139,8 +138,8 @@ class EvaluationSession(Session[Reports]):
         self._identity = Identity(candidates, self._order, settings, self._lineup.names, stopping)
         if settings.transcripts:
             claim_private_folder(Path(settings.transcripts), "--transcripts")
-        if isinstance(settings.store, str):
-            claim_private_folder(Path(settings.store), "--store")
+        if isinstance(settings.store, str) and (store := find_store(settings.store)):
+            store.claim_if_writable()
         callbacks = [
             self._callbacks(position, candidate, tasks) for position, candidate in enumerate(candidates)
         ]
@@ -210,9 +209,11 @@ class EvaluationSession(Session[Reports]):
 
     def _callbacks(self, position: int, candidate: AnyCandidate, tasks: Sequence[Task]) -> RunCallbacks:
         side = self._sides[position]
-        parts: tuple[object, ...] = candidate.create_runtime, self._settings.judge
-        passed = set[str]().union(*(part.secrets() for part in parts if isinstance(part, Component)))
-        side.keeper.passed_secrets, side.keeper.secrets = passed, passed | secrets_in(os.environ)
+        side.keeper.tell, side.keeper.usage = self.tell, self._sides[0].keeper.usage
+        side.keeper.masker.add_those_of(tasks)
+        for part in (candidate.create_runtime, self._settings.judge):
+            if isinstance(part, Component):
+                side.keeper.masker.add(part.secrets(), part.variables())
         resources = SharedResources(
             stack=self.stack,
             signal=self.tracker.signal,
@@ -250,13 +251,17 @@ class EvaluationSession(Session[Reports]):
 
     def _last_errors(self) -> Iterator[str]:
         """The last line of what explains an error says what it was, unless that would show the task."""
-        from heldout_core.rendering.attempts import error_note  # noqa: PLC0415 - heavy
+        from heldout_core.rendering.error_texts import last_error_note  # noqa: PLC0415 - heavy
 
-        tasks = {task.id: task for task in self._order.tasks}
+        tasks = {task.id: KeptTask.of(task) for task in self._order.tasks}
         for side in self._sides:
-            run_id, text = side.keeper.last_error or ("", "")
-            if run := side.runs.get(run_id):
-                yield from error_note(text, KeptTask.of(tasks[run.task_id]))
+            errors = [
+                (tasks[side.runs[run_id].task_id], text)
+                for run_id, text in list(side.keeper.errors)
+                if run_id in side.runs
+            ]
+            if errors:
+                yield last_error_note(errors, tasks.values())
 
     def explain(self, failure: BaseException) -> None:
         if isinstance(failure, EvaluationError) and failure.code.is_bad_input and not self.tracker.runs:

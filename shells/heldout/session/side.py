@@ -98,9 +98,12 @@ class Side:
             not folder.is_finished or self._settings.retry_errors
         ):
             due = {planned.run_id: planned.task for planned in order if not settled.get(planned.run_id)}
+            kept = KeptRuns(self._store, manifest.attempts_id).attempts(due)
+            kept = self.keeper.masker.unmasked(kept, order.tasks, identity.is_users_judge)
+            self.keeper.tell_of_masked(kept)
             self._attempts = {
                 run_id: attempt
-                for run_id, attempt in KeptRuns(self._store, manifest.attempts_id).attempts(due).items()
+                for run_id, attempt in kept.items()
                 if attempt.can_be_graded(due[run_id], identity.is_users_judge)
             }
         self._reused = [run for run in self._reused if run.run_id not in settled and not folder.is_finished]
@@ -151,7 +154,8 @@ class Side:
         stored, journal = read_tries(path)
         found, self._other = self._changes(stored, wanted), KeptRuns(self._store, stored.manifest.attempts_id)
         unwrap(check_reuse(path, found, self._settings.allow_changed or regrade))
-        other = OtherResults(stored.manifest, journal.runs, self._other.attempts(), (path / REPORT).exists())
+        kept = self.keeper.masker.unmasked(self._other.attempts(), order.tasks, identity.is_users_judge)
+        other = OtherResults(stored.manifest, journal.runs, kept, (path / REPORT).exists())
         same_judge = not (regrade or found.judge or EXTRACT_KEY in found.others)
         self._reused = unwrap(
             reused_runs(
@@ -163,6 +167,9 @@ class Side:
             unwrap(check_same_setups(stored.manifest.provenance, wanted.provenance), path)
         if regrade:
             unwrap(check_can_be_regraded(other, order), path)
+        else:
+            taken = {run.old_run_id for run in self._reused}
+            self.keeper.tell_of_masked({run_id: kept[run_id] for run_id in kept.keys() - taken})
         if regrade and (missing := (sum(order.only) or len(order)) - len(self._reused)):
             raise invalid_options(
                 f"{path}: {missing:,} of {len(order):,} attempts are not kept whole in the store, which may have been "

@@ -125,12 +125,9 @@ class RunKeeper:
         self._store, self._chosen_transcripts = store, transcripts
         self.evaluation = new_evaluation_id()
         self.masker, self.usage = Masker(), Usage()
-        self.secrets: Collection[str] = ()
-        self.passed_secrets: Collection[str] = ()
         self.tell: Callable[[str], object] = lambda _: None
         self.trouble: str | None = None
         self.agent_seconds: dict[str, float] = {}  # of the runs under way
-        self.last_error: tuple[str, str] | None = None
         # The id of each of the latest runs that erred, and what explains that.
         self.errors: deque[tuple[str, bytes]] = deque(maxlen=_ERRORS_COMPARED)
         self.printed_to: Path | None = None
@@ -140,7 +137,6 @@ class RunKeeper:
         self._taken_from: dict[str, tuple[KeptRuns, str]] = {}  # with each run's id there
 
     def begin(self, evaluation: str, tasks: Sequence[Task] | None) -> None:
-        self.masker.add(self.secrets, {})
         self.evaluation, self._began = evaluation, True
         self._keeps_all = tasks is not None and self._store is not None
         if self._keeps_all:
@@ -229,7 +225,6 @@ class RunKeeper:
         part = output[:_KEPT_BYTES] if name == _DIFF else output[-_KEPT_BYTES:]
         if explains_error and not name.startswith(_OF_GRADING):
             self.errors.append((run_id, part))
-            self.last_error = run_id, part.decode(errors="surrogateescape")
         is_stored = (self._keeps_all or explains_error) and name not in _ONLY_IN_TRANSCRIPTS
         if is_stored and self._put(f"{run_id}.{name}", part) and explains_error:
             self.printed_to = self.printed_to or self.kept.folder

@@ -104,7 +104,9 @@ def test_a_verifier_without_a_reward_or_a_wrecked_container_is_that_runs_error(i
     assert seen == ["NO_REWARD", "VERIFIER_TIMEOUT", "CONTAINER_BROKEN"] and not ours()
 
 
-def test_an_attempt_is_shown_and_graded_again_without_the_agent_or_its_credentials(image):
+def test_an_attempt_is_shown_and_graded_again_without_the_agent_or_storing_its_credentials(
+    image, monkeypatch
+):
     write("seed", {".config/auth.json": "CANARY-CREDENTIAL"})
     work = f"grep -q CANARY ~/.config/auth.json && {SOLVE}; env > ~/log"
     work += "; chown nobody answer; ln -s answer link; rm /etc/issue"
@@ -116,7 +118,11 @@ def test_an_attempt_is_shown_and_graded_again_without_the_agent_or_its_credentia
     assert "+42" in cli("show", "out", "answer", "--reveal").stdout
     kept = (path.read_bytes() for path in Path(os.environ["XDG_STATE_HOME"]).rglob("*") if path.is_file())
     assert not any(b"CANARY-CREDENTIAL" in each for each in kept)
-    regraded = heldout.regrade("out", read(image, **{"tests/test.sh": stricter}, **UNPROVEN), out="again")
+    tasks = read(image, **{"tests/test.sh": stricter}, **UNPROVEN)
+    # A verifier could read any file of the container, so the key has to be put back.
+    assert "API_KEY" in refusal("INVALID_OPTIONS", heldout.regrade, "out", tasks, out="again").message
+    monkeypatch.setenv("API_KEY", "CANARY-CREDENTIAL")
+    regraded = heldout.regrade("out", tasks, out="again")
     assert verdicts(regraded.report) == ["pass"]
 
 

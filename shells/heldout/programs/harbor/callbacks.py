@@ -1,6 +1,6 @@
 """Harbor's tasks as the callbacks of the ordinary lifecycle: the workspace is a container, and the check a verifier."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple, cast
@@ -51,7 +51,6 @@ class HarborRuns:
         tasks: Sequence[Task],
         resources: SharedResources,
         timeout: float | None,
-        secrets: Collection[str],
     ) -> None:
         self._callbacks, self._resources, self._timeout = callbacks, resources, timeout
         self._tasks, self._containers = {task.id: task for task in tasks}, containers_of(resources)
