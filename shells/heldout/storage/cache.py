@@ -35,7 +35,7 @@ def cache_root() -> Path | None:
 @contextmanager
 def locked(path: Path, mode: int, signal: Signal | None = None) -> Iterator[None]:
     """With a `signal`, the wait ends when that fires."""
-    with open(path, "ab") as file:
+    with open(path, "a+b") as file:  # on NFS, a shared lock needs a file that is open for reading
         while True:
             try:
                 fcntl.flock(file, mode | (fcntl.LOCK_NB if signal else 0))

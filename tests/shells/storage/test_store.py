@@ -6,12 +6,14 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 import heldout
 from heldout.storage.attempts import KeptRuns
+from heldout.storage.cache import Cache
 from heldout.storage.results import StoredResults
 from heldout.storage.store import find_store
 from tests.shells.support import cli, echoes, refusal, tasks_of, verdicts, write
@@ -142,3 +144,9 @@ def test_attempts_are_kept_and_dropped_with_the_locks_of_nfs(nfs, small):
         heldout.run_evaluation(WORDY, tasks_of(echoes(1)), out=out)
     assert list(map(is_kept, "abcd")) == [False, True, True, True]
     assert verdicts(heldout.regrade("d", tasks_of(echoes(1)), out="again").report) == ["fail"]
+
+
+def test_the_cache_is_used_with_the_locks_of_nfs(nfs, tmp_path):
+    with closing(Cache(tmp_path / "cache")) as cache:
+        cache.entry("key", lambda _: {"made": 1}, heldout.CancelSignal())
+        assert cache.record("key") == {"made": 1}
