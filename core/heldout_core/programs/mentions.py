@@ -17,6 +17,7 @@ _IMPORT = re.compile(r"\b(?:import|from)[ \t]+(\.*\w[\w.]*(?:[ \t]*,[ \t]*\w[\w.
 _IMPORT_BY_NAME = re.compile(
     r"\b(?:import|import_module|__import__|require\w*|from)\b[^'\"\n]{0,20}['\"]([^'\"\n]+)"
 )
+_FIRST_QUOTED_WORD = re.compile(r"""["'`]([\w.-]+)""")
 _WORD = re.compile(r"[A-Za-z_]\w*")
 
 # Variables that say where a process runs, and so differ in every terminal and CI job.
@@ -37,6 +38,7 @@ class Mentions(NamedTuple):
     paths: frozenset[str]  # as they are written, whole or in part: "./lib", "prompts", "*.md", "/data/kb.db"
     modules: frozenset[str]  # files that are named without their suffix, and packages
     words: frozenset[str]
+    quoted: frozenset[str]  # the first word of each string
 
     def variables(self, names: Iterable[str]) -> list[str]:
         """Those of some variables that it names, in full or by a prefix such as `APP_`."""
@@ -71,4 +73,5 @@ def mentions_in(text: str, words_from: str | None = None) -> Mentions:
     words = set(_WORD.findall(text if words_from is None else words_from))
     if "BaseSettings" in text:  # pydantic reads the variable MODEL into a field called model
         words |= {word.upper() for word in _WORD.findall(text)}
-    return Mentions(frozenset(_paths(text)), frozenset(_modules(text)), frozenset(words))
+    quoted = frozenset(_FIRST_QUOTED_WORD.findall(text))
+    return Mentions(frozenset(_paths(text)), frozenset(_modules(text)), frozenset(words), quoted)

@@ -13,7 +13,7 @@ from heldout_core.errors import ErrorCode, Problems, Refusal, prefixed, returns_
 from heldout_core.limits import MOST_CANDIDATES
 from heldout_core.messages import AnswerKind
 from heldout_core.metrics import JUDGE_METRICS, FrozenDict
-from heldout_core.programs.credentials import is_secret_name
+from heldout_core.programs.secret_digests import may_be_secret
 from heldout_core.suites.identity import legal_id
 from heldout_core.suites.task import Task, relative_path
 from heldout_core.validation import values
@@ -196,7 +196,7 @@ def read_candidate_file(text: str, name: str) -> list[dict[str, object]]:
         own, words = settings, [str(settings.get("id", name))]
         for key, (number, value) in zip(lists, choice, strict=True):
             own = _with_setting(own, key, value)
-            words.append(str(number) if is_secret_name(key) else _word_for(value, number))
+            words.append(str(number) if may_be_secret(key) else _word_for(value, number))
         variants.append({**own, "id": legal_id("-".join(words))} if lists else own)
     return variants
 

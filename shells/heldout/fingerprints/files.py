@@ -2,8 +2,8 @@
 
 import fcntl
 import os
+import re
 import stat
-import sys
 import sysconfig
 import time
 from collections.abc import Collection, Iterable, Iterator
@@ -25,13 +25,14 @@ from heldout_core.programs.visibility import (
     is_private_folder,
 )
 from heldout_core.reports.fingerprints import ABSENT
-from heldout_core.reports.results_folder import JOURNAL, RESULT_FILES
+from heldout_core.reports.results_folder import FORMAT_VERSION, JOURNAL, RESULT_FILES
 
 _LARGEST_READ = 1024 * MIB  # a larger file is known by its size and time
 _WORTH_REMEMBERING = 8 * MIB
 _FILE_COST = 8192  # opening a file takes about as long as reading this much
 # A file can be changed twice within one tick of the clock that stamps it.
 _SETTLED_NS = 50_000_000
+_PLACE_OF_PYTHON = re.compile(rb"\A#!/\S*/(?=python)")
 _DIGEST_LENGTH = 20
 _OURS = tuple(
     os.path.realpath(folder) + os.sep
@@ -73,6 +74,11 @@ def is_users(path: str) -> bool:
     return not any(part in path for part in _INSTALLED)
 
 
+def is_log(path: str) -> bool:
+    """Such a file counts only where code is given it by name, or is seen to read it."""
+    return path.endswith(".log")
+
+
 def short(full_digest: str) -> str:
     return full_digest[-_DIGEST_LENGTH:]
 
@@ -87,10 +93,8 @@ def _read_digest(path: str, stamp: Stamp) -> str:
             content = file.readall()
     except OSError:
         return ABSENT  # the code cannot read it either
-    if content.startswith(
-        b"#!" + os.fsencode(sys.prefix)
-    ):  # an installer wrote the place of this checkout there
-        content = content.partition(b"\n")[2]
+    # An installer writes the place of its environment into the first line of a script.
+    content = _PLACE_OF_PYTHON.sub(b"", content, count=1) if content[:2] == b"#!" else content
     return short(content_digest(os.path.basename(path), content))
 
 
@@ -98,7 +102,7 @@ def digests_of(stamps: dict[str, Stamp | None], memo_name: str) -> dict[str, str
     """An empty file counts as absent: it is a lock or a flag. Many or large files are remembered under the name."""
     filled = {path: stamp for path, stamp in stamps.items() if stamp and stamp.size}
     is_large = sum(stamp.size + _FILE_COST for stamp in filled.values()) > _WORTH_REMEMBERING
-    key = f"digests-{short(digest([memo_name]))}"
+    key = f"digests-{short(digest([str(FORMAT_VERSION), memo_name]))}"
     memo, settled_before = read_memo(key) if is_large else {}, time.time_ns() - _SETTLED_NS
     found, is_new = dict.fromkeys(stamps, ABSENT), False
     for path, stamp in filled.items():

@@ -1,8 +1,9 @@
 """The parts of one agent, judge, setup or check, which grow as its runs are seen to read and write."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cached_property
+from itertools import islice
 from threading import RLock
 
 from attrs import field, frozen
@@ -11,13 +12,16 @@ from heldout.fingerprints.files import (
     Stamp,
     digests_of,
     entries_of,
+    files_below,
     inodes_being_written,
+    is_log,
     is_users,
     short,
     stamp_of,
 )
-from heldout.sandbox.grants import is_shared_folder
+from heldout.sandbox.grants import is_shared_folder, is_under
 from heldout.sandbox.hidden import HiddenPaths, within
+from heldout.storage.cache import cache_root
 from heldout.storage.memos import written_reports
 from heldout_core.digests import digest
 from heldout_core.programs.mentions import is_session_variable
@@ -42,6 +46,7 @@ from heldout_core.reports.fingerprints import (
     parts_of,
 )
 
+MOST_FILES_IN_A_FOLDER = 2000  # of one that code only names
 _DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3", ".duckdb")
 
 
@@ -52,6 +57,27 @@ class Surroundings:
     hidden: HiddenPaths
     # As they were at the start, since a run that sets a variable will do so again.
     variables: Mapping[str, str] = field(factory=lambda: dict(os.environ), repr=False)
+    _programs: dict[str, set[str]] = field(factory=dict, init=False)
+
+    @cached_property
+    def never_code(self) -> frozenset[str]:
+        """The results, the store and the files of tasks. A suite's folder may also hold a judge's data."""
+        paths = [*self.hidden.others, *filter(os.path.isfile, self.hidden.suites)]
+        if cache := cache_root():
+            paths.append(str(cache))
+        return frozenset(os.path.realpath(path) for path in paths)
+
+    @cached_property
+    def not_searched(self) -> frozenset[str]:
+        """Where no files are looked for that code may use without naming them."""
+        return self.never_code | self.hidden.paths([])
+
+    def users_programs(self, search_path: str) -> set[str]:
+        """The names in those folders of a PATH that are not the system's."""
+        if search_path not in self._programs:
+            folders = [folder for folder in search_path.split(os.pathsep) if is_users(folder + os.sep)]
+            self._programs[search_path] = {name for folder in folders for name in entries_of(folder)}
+        return self._programs[search_path]
 
     @cached_property
     def _logs(self) -> set[int]:
@@ -80,6 +106,7 @@ class Fingerprint:
         self.sources: set[str] = (
             set()
         )  # the files in which its own functions are written, or that its command names
+        self.names_in_code: set[str] = set()  # of files and folders, whether they exist yet or not
         self.is_observed = False  # whether it runs in this process
         self.starts_programs = False
         self.is_confined = is_confined
@@ -91,13 +118,11 @@ class Fingerprint:
         ] = {}  # for each file that runs both read and write, its value before that
         self._lock = RLock()
 
-    @cached_property
-    def hidden(self) -> set[str]:
-        """The suite, the results and the store, which are never a part of any code."""
-        return self.surroundings.hidden.paths([self.root])
-
     def is_own(self, path: str) -> bool:
-        return is_users(path) and not any(within(path, each) for each in self.hidden)
+        return is_users(path) and not is_under(path.rstrip(os.sep), self.surroundings.never_code)
+
+    def files_below(self, folder: str, with_dot_files: bool = True) -> Iterator[str]:
+        return files_below(folder, self.surroundings.not_searched, with_dot_files)
 
     def name_of(self, path: str) -> str:
         if path.startswith(self.root + os.sep):
@@ -148,6 +173,12 @@ class Fingerprint:
         self.stamps.update(stamps)
         for path, found in digests_of(stamps, f"{self.owner} {self.root} {mark}").items():
             self._set(self._file_part(path), f"{found} {mark}".rstrip())
+
+    def add_unnamed_files(self, folder: str, left_out: Collection[str]) -> None:
+        """For a folder from which Python code may read what it does not name, where that cannot be seen."""
+        if self.is_own(folder + os.sep) and not is_shared_folder(folder):
+            files = (path for path in self.files_below(folder) if path not in left_out and not is_log(path))
+            self.add_files(islice(files, MOST_FILES_IN_A_FOLDER), OPTIONAL)
 
     def add_variables(self, names: Iterable[str], mark: str = "") -> None:
         for name in names:
@@ -227,7 +258,8 @@ class Fingerprint:
                 self._set(part, EXCUSED)
             else:
                 self.stamps[path] = None  # so that reading it back does not make it a part
-            is_alone = has_mark(value, NAMED) or not has_others_like_it
+            is_named = has_mark(value, NAMED) or os.path.basename(path) in self.names_in_code
+            is_alone = is_named or not has_others_like_it
             pattern = output_pattern(self.name_of(path), is_alone)
             if (output := self.owner + OUTPUT + pattern) not in self.parts:
                 self._set(output, EXCUSED)

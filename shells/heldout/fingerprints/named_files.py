@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from itertools import islice
+from functools import lru_cache
+from itertools import islice, product
 from pathlib import Path
 
-from heldout.fingerprints.files import entries_of, files_below
-from heldout.fingerprints.fingerprint import Fingerprint
+from heldout.fingerprints.files import Stamp, entries_of, stamp_of
+from heldout.fingerprints.fingerprint import MOST_FILES_IN_A_FOLDER, Fingerprint
 from heldout.sandbox.commands import shebang
 from heldout.sandbox.grants import is_shared_folder
 from heldout.sandbox.hidden import within
@@ -19,7 +20,6 @@ from heldout_core.programs.visibility import SOURCE_SUFFIXES
 
 _CONFIGURATION_SUFFIXES = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".env")
 _LARGEST_CONFIGURATION = MIB // 16
-_MOST_FILES_IN_A_FOLDER = 2000
 # The scripts of a larger program count all the same, as its folder's files do.
 _MOST_SCRIPTS_READ = 200
 _PYTHON_COMMENTS = re.compile(r'^[ \t]*(?:#.*|"""(?s:.*?)""")', re.MULTILINE)
@@ -31,9 +31,15 @@ def is_script(path: str) -> bool:
 
 
 def mentions_of(path: str) -> Mentions:
+    return _mentions_of(path, stamp_of(path))
+
+
+@lru_cache(maxsize=_MOST_SCRIPTS_READ)
+def _mentions_of(path: str, stamp: Stamp | None) -> Mentions:
+    """Comments are left out, since one about the agent would make its file the judge's."""
     text = ""
     with suppress(OSError):
-        if os.path.getsize(path) <= MIB:
+        if stamp and stamp.size <= MIB:
             text = Path(path).read_text(errors="replace")
     return mentions_in((_PYTHON_COMMENTS if path.endswith(".py") else _OTHER_COMMENTS).sub("", text))
 
@@ -46,6 +52,7 @@ class NamedFiles:
         self._reads_configuration = reads_configuration
         self.files: set[str] = set()  # by their own names
         self.in_folders: set[str] = set()  # by the name of a folder, or by a pattern
+        self.folders: set[str] = set()  # those that it names, with or without any of their files
         self.variables: set[str] = set()
         self.suffixes: set[str] = set()  # strings such as ".md", by which code may pick files from a listing
         self._listings: dict[str, dict[str, os.DirEntry[str]]] = {}
@@ -87,67 +94,62 @@ class NamedFiles:
             self._listings[folder] = entries
         return self._listings[folder]
 
-    def _find(self, paths: set[str], bases: Sequence[str]) -> tuple[set[str], set[str]]:
-        """Code often puts a path together, so each of its pieces is looked for in each folder that is named."""
-        is_own = self._fingerprint.is_own
-        whole = {os.path.normpath(os.path.expanduser(path)) for path in paths if path.startswith(("/", "~/"))}
-        whole |= {
-            os.path.normpath(os.path.join(base, path)) for base in bases for path in paths if "../" in path
-        }
-        files = {os.path.realpath(path) for path in whole if is_own(path) and os.path.isfile(path)}
-        named_folders = [
-            os.path.realpath(path)
-            for path in sorted(whole)
-            if os.path.isdir(path) and path.count("/") > 1 and not is_shared_folder(os.path.realpath(path))
-        ]
-        pieces = {piece for path in paths for piece in path.split("/") if piece.strip(".*")}
-        patterns = [piece for piece in pieces if "*" in piece]
-        # A pattern is taken to be for the code's own folder only when the code names no other.
-        names_a_folder = any(
-            entry.is_dir() for name, entry in self._entries(bases[0]).items() if name in pieces
+    def _whole_paths(self, paths: set[str], bases: Sequence[str]) -> list[str]:
+        """Those that lead out of the bases."""
+        absolute = {os.path.expanduser(path) for path in paths if path.startswith(("/", "~/"))}
+        upwards = {os.path.join(base, path) for base in bases for path in paths if "../" in path}
+        existing = (os.path.realpath(path) for path in absolute | upwards if os.path.exists(path))
+        # One at the top of the machine is the end of a path whose start is worked out, as in `base + "/data"`.
+        return sorted(
+            path
+            for path in existing
+            if self._fingerprint.is_own(path) and path.count("/") > 1 and not is_shared_folder(path)
         )
-        in_folders: set[str] = set()
-        pending, seen = [*bases, *named_folders], set[str]()
+
+    def _find(self, paths: set[str], bases: Sequence[str]) -> tuple[set[str], set[str]]:
+        """Code often puts a path together, so each of its pieces is looked for in each folder that is named.
+
+        A folder counts whole when nothing in it is named, unless it holds the code itself.
+        """
+        own, whole_paths = self._fingerprint, self._whole_paths(paths, bases)
+        pieces = {piece for path in paths for piece in path.split("/") if piece.strip(".*")}
+        own.names_in_code.update(pieces)
+        files, in_folders = set(filter(os.path.isfile, whole_paths)), set[str]()
+        pending, seen = [*bases, *filter(os.path.isdir, whole_paths)], set[str]()
+        named_folders = []
         while pending:
-            if (folder := pending.pop()) in seen:
+            if (real := os.path.realpath(folder := pending.pop())) in seen:
                 continue
-            seen.add(folder)
+            seen.add(real)
             entries = self._entries(folder)
-            found = [entries[name] for name in pieces & entries.keys() if is_own(entries[name].path)]
+            found = [entries[name] for name in pieces & entries.keys() if own.is_own(entries[name].path)]
             files.update(entry.path for entry in found if entry.is_file())
-            pending += [entry.path for entry in found if entry.is_dir() and entry.path.count("/") < 64]
-            # A folder that holds the code is named only as the start of other paths.
-            is_around_code = any(within(base, folder) for base in bases)
-            if not is_around_code and not found:
-                below = files_below(folder, self._fingerprint.hidden) if entries else ()
-                in_folders.update(islice(below, _MOST_FILES_IN_A_FOLDER))
-            elif not is_around_code or (folder == bases[0] and not names_a_folder):
-                matching = (name for name in entries if any(fnmatchcase(name, each) for each in patterns))
-                in_folders.update(
-                    entries[name].path
-                    for name in matching
-                    if entries[name].is_file() and is_own(entries[name].path)
-                )
-        return {path for path in files if is_own(path)}, in_folders
+            pending += [entry.path for entry in found if entry.is_dir()]
+            if any(within(base, folder) for base in bases) or folder in own.surroundings.not_searched:
+                continue
+            named_folders.append(folder)
+            self.folders.add(folder)
+            if entries and not found:
+                in_folders.update(islice(own.files_below(folder), MOST_FILES_IN_A_FOLDER))
+        patterns = [piece for piece in pieces if "*" in piece]
+        for folder in named_folders or bases[:1]:
+            in_folders.update(self._matching(folder, patterns))
+        return files, in_folders
+
+    def _matching(self, folder: str, patterns: Sequence[str]) -> Iterator[str]:
+        for name, entry in self._entries(folder).items() if patterns else ():
+            is_match = any(fnmatchcase(name, pattern) for pattern in patterns)
+            if is_match and entry.is_file() and self._fingerprint.is_own(entry.path):
+                yield entry.path
 
     def _modules(self, modules: Iterable[str], bases: Sequence[str]) -> Iterator[str]:
         """A package stands for all the source in it."""
-        for base in bases:
-            for module in modules:
-                folder, name = os.path.split(os.path.normpath(os.path.join(base, module)))
-                if (
-                    module[0] not in "./"
-                    and module.partition("/")[0] not in self._entries(base)
-                    and "/" in module
-                ):
-                    continue
-                entries = self._entries(folder)
-                for suffix in (*SOURCE_SUFFIXES, ".json"):
-                    if name + suffix in entries and (suffix != ".json" or module.startswith(".")):
-                        yield from filter(self._fingerprint.is_own, [entries[name + suffix].path])
-                package = entries.get(name)
-                if package and package.is_dir() and self._fingerprint.is_own(package.path + os.sep):
-                    below = islice(
-                        files_below(package.path, self._fingerprint.hidden), _MOST_FILES_IN_A_FOLDER
-                    )
-                    yield from (path for path in below if path.endswith(SOURCE_SUFFIXES))
+        for base, module in product(bases, modules):
+            folder, name = os.path.split(os.path.normpath(os.path.join(base, module)))
+            entries = self._entries(folder)
+            suffixes = (*SOURCE_SUFFIXES, ".json") if module.startswith(".") else SOURCE_SUFFIXES
+            yield from (entries[name + suffix].path for suffix in suffixes if name + suffix in entries)
+            package = entries.get(name)
+            if package and package.is_dir() and self._fingerprint.is_own(package.path + os.sep):
+                below = islice(self._fingerprint.files_below(package.path), MOST_FILES_IN_A_FOLDER)
+                yield from (path for path in below if path.endswith(SOURCE_SUFFIXES))

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -22,9 +23,12 @@ from heldout.fingerprints.python_objects import (
 from heldout.sandbox.grants import is_shared_folder
 from heldout_core.digests import digest
 from heldout_core.programs.mentions import mentions_in
+from heldout_core.programs.python_source import Used
 from heldout_core.programs.secret_digests import is_provider_key, may_be_secret, setting_digest
 from heldout_core.reports.fingerprints import NAMED, OPTIONAL, joined
 
+# Code that uses one of these does its work where its reads cannot be seen.
+_OTHER_PROCESSES = frozenset({"multiprocessing", "ProcessPoolExecutor", "fork", "joblib", "ray"})
 _LONGEST_PATH = 1000
 _MAY_VARY_OR_EVALUATE = re.compile(rb"time|uuid|pid|temp|environ|getenv|secrets|random|heldout")
 # A counter or a cache is no setting. For each setting that runs have changed in this process, this has its digest
@@ -125,6 +129,39 @@ def _add_named(fingerprint: Fingerprint, reach: Reach) -> NamedFiles:
     return named
 
 
+def _add_settings(fingerprint: Fingerprint, reach: Reach, other_modules: Mapping[str, Globals]) -> None:
+    digests = _Digests(fingerprint)
+
+    def digests_now(settings: Mapping[str, Setting]) -> dict[tuple[int, str], str]:
+        return {(setting.holder, key): digests.of(setting) for key, setting in settings.items()}
+
+    settings = _plain_globals(other_modules) | _lasting_settings(reach)
+    first = {
+        place: _before_runs.get((*place, found), found) for place, found in digests_now(settings).items()
+    }
+    by_part = defaultdict(list)
+    for (_, key), found in first.items():
+        if found is not None:
+            by_part[settings[key].part_of or key].append(found)
+    for key, own in by_part.items():
+        value = own[0] if len(own) == 1 else short(digest(own))
+        # Which other modules are loaded depends on what ran before.
+        fingerprint.add(f"setting {key}", value if key in reach.settings else joined(value, OPTIONAL))
+
+    def remember_what_runs_changed() -> None:
+        by_key = {key: found for (_, key), found in first.items()}
+        now = _plain_globals(other_modules) | _lasting_settings(reach.again())
+        for (holder, key), found in digests_now(now).items():
+            if found != by_key.get(key):
+                _before_runs[holder, key, found] = by_key.get(key)
+
+    fingerprint.at_end = remember_what_runs_changed
+
+
+def _names_in(used: Used) -> set[str]:
+    return {*used.variables, *used.attributes, *(each.module.partition(".")[0] for each in used.imports)}
+
+
 def callable_fingerprint(
     owner: str, subject: object, surroundings: Surroundings, of_others: Collection[str] = ()
 ) -> Fingerprint:
@@ -150,25 +187,10 @@ def callable_fingerprint(
     }
     fingerprint.add_files(sorted(others), OPTIONAL)
     fingerprint.named.update(others)
-    digests = _Digests(fingerprint)
-
-    def settings_now(reach: Reach) -> dict[str, tuple[int, str]]:
-        settings = _plain_globals(others) | _lasting_settings(reach)
-        return {key: (setting.holder, digests.of(setting)) for key, setting in settings.items()}
-
-    first = {
-        key: _before_runs.get((holder, key, found), found)
-        for key, (holder, found) in settings_now(reach).items()
-    }
-    for key, found in first.items():
-        if found is not None:
-            # Which other modules are loaded depends on what ran before.
-            fingerprint.add(f"setting {key}", found if key in reach.settings else joined(found, OPTIONAL))
-
-    def remember_what_runs_changed() -> None:
-        for key, (holder, found) in settings_now(Reach(subject, whole_modules=is_agent)).items():
-            if found != first.get(key):
-                _before_runs[holder, key, found] = first.get(key)
-
-    fingerprint.at_end = remember_what_runs_changed
+    for folder in sorted(named.folders):
+        fingerprint.add_unnamed_files(folder, of_others)
+    if any(_OTHER_PROCESSES & _names_in(file.used) for file in reach.files.values()):
+        fingerprint.starts_programs = True
+        fingerprint.add_unnamed_files(fingerprint.root, of_others)
+    _add_settings(fingerprint, reach, others)
     return fingerprint

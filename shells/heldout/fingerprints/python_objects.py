@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from argparse import Namespace
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from enum import Enum
@@ -18,12 +18,14 @@ from typing import NamedTuple, cast
 from heldout.fingerprints.files import is_users
 from heldout_core.programs.python_source import Import, PythonSource, Used, python_source
 
-_DEEPEST_CONTAINER, _DEEPEST_IN_A_LIBRARY = 12, 2
+_DEEPEST_CONTAINER, _DEEPEST_IN_A_LIBRARY, _MOST_OBJECTS_OF_LIBRARIES = 12, 2, 1000
 _PLAIN = (str, bytes, int, float, complex, re.Pattern, NoneType, range, Enum, PurePath)
 # Other objects of the standard library are locks, threads, files and the like, which hold no settings.
 _PLAIN_MODULES = ("decimal", "fractions", "datetime")
 _RECORD_MODULES = ("string", "configparser", "collections")
 _OWN_TO_A_PROCESS = re.compile(r"(?:^|_)(?:id|pid|time|timestamp|at|created|started)$")
+_RANDOM_ID = re.compile(r"[0-9a-f]{8}-?[0-9a-f]{4}-?4[0-9a-f]{3}-?[89ab][0-9a-f]{3}-?[0-9a-f]{12}")
+_MARKS_OF_RECORDS = ("__dataclass_fields__", "__attrs_attrs__", "__pydantic_fields_set__")
 Globals = dict[str, object]
 
 
@@ -31,6 +33,7 @@ class Setting(NamedTuple):
     name: str  # the variable, parameter or attribute
     text: str
     holder: int  # the id of the object that has it
+    part_of: str | None = None  # for one inside a library's object, the setting that holds that object
 
 
 def _is_ours(module: object) -> bool:
@@ -123,7 +126,8 @@ class Reach:
     """
 
     def __init__(self, subject: object, whole_modules: bool) -> None:
-        self._whole_modules = whole_modules
+        self._subject, self._whole_modules = subject, whole_modules
+        self._paths_of_libraries: Counter[str] = Counter()  # how many objects of libraries are at each
         self.files: dict[str, _File] = {}
         self.settings: dict[str, Setting] = {}  # by a path of names, such as `judge.threshold`
         self.with_functions: list[str] = []  # the files of its own functions, the first one first
@@ -131,11 +135,15 @@ class Reach:
         self._seen: dict[int, object] = {}  # which also keeps each id from being used again
         self._taken: dict[int, set[str]] = defaultdict(set)
         self._arguments: list[tuple[str, Namespace]] = []
+        self._uses_of_paths: Counter[str] = Counter()
         self._left: deque[partial[None]] = deque()
         self.description = self._describe(subject, "", 0, is_start=True)
         while self._left or self._follow_names():
             while self._left:
                 self._left.popleft()()
+
+    def again(self) -> "Reach":
+        return Reach(self._subject, self._whole_modules)
 
     def _follow_names(self) -> bool:
         """Take the value of each name that the code found so far has. Says whether there were any new ones."""
@@ -185,13 +193,23 @@ class Reach:
             if not name.startswith("__") or name == "__doc__":
                 self._take(prefix, name, namespace[name], id(namespace))
 
+    def _outermost(self, path: str) -> str | None:
+        """The outermost object of a library's that a path leads through."""
+        names = path.split(".")
+        starts = (".".join(names[:count]) for count in range(1, len(names)))
+        return next((start for start in starts if start in self._paths_of_libraries), None)
+
     def _take(self, prefix: str, name: str, value: object, holder: int, depth: int = 0) -> None:
         def take() -> None:
             path = key = f"{prefix}.{name}" if prefix else name
-            while key in self.settings:
-                key += "'"
-            self.settings[key] = Setting(name, "", holder)  # so that what it leads to comes after it
-            self.settings[key] = Setting(name, self._describe(value, path, depth), holder)
+            self._uses_of_paths[path] += 1
+            if self._uses_of_paths[path] > 1:  # as for the items of a list
+                key = f"{path} ({self._uses_of_paths[path]})"
+            text = self._describe(value, path, depth)
+            if depth:
+                self.settings[key] = Setting(name, _RANDOM_ID.sub("", text), holder, self._outermost(path))
+            else:
+                self.settings[key] = Setting(name, text, holder)
 
         self._left.append(partial(take))
 
@@ -295,7 +313,6 @@ class Reach:
                     self._take(each.__name__, name, member, id(each))
 
     def _look_into_object(self, value: object, path: str, depth: int, is_start: bool) -> None:
-        """Of a library's object, only the settings near the surface count: the rest is a client's inner state."""
         kind = type(value)
         attributes: Globals = {}
         with suppress(Exception):  # a proxy may refuse
@@ -311,11 +328,18 @@ class Reach:
             self._take_attributes(path, value, names, depth)
         elif kind is SimpleNamespace or kind.__module__ in _RECORD_MODULES:
             self._take_attributes(path, value, names, depth + (kind is not SimpleNamespace))
-        elif not _is_standard(kind) and depth < _DEEPEST_IN_A_LIBRARY:
-            is_record = hasattr(kind, "__dataclass_fields__")
-            public = [name for name in names if is_record or not name.startswith("_")]
-            lasting = [name for name in public if name == "model_id" or not _OWN_TO_A_PROCESS.search(name)]
-            self._take_attributes(path, value, lasting, depth + 1)
+        elif not _is_standard(kind):
+            self._look_into_library_object(value, path, names, depth)
+
+    def _look_into_library_object(self, value: object, path: str, names: Iterable[str], depth: int) -> None:
+        """Records, such as prompts and chains, are followed all the way. Deep in any other is a client's state."""
+        is_record = any(hasattr(type(value), mark) for mark in _MARKS_OF_RECORDS)
+        if depth >= _DEEPEST_IN_A_LIBRARY or self._paths_of_libraries.total() >= _MOST_OBJECTS_OF_LIBRARIES:
+            return
+        self._paths_of_libraries[path] += 1
+        public = [name for name in names if is_record or not name.startswith("_")]
+        lasting = [name for name in public if name == "model_id" or not _OWN_TO_A_PROCESS.search(name)]
+        self._take_attributes(path, value, lasting, max(depth, 1) if is_record else depth + 1)
 
     def _take_attributes(self, path: str, value: object, names: Iterable[str], depth: int) -> None:
         for name in sorted(set(names) - self._taken[id(value)]):

@@ -182,6 +182,9 @@ def _audit(event: str, arguments: tuple[object, ...]) -> None:
 @cache
 def _add_hook() -> None:
     sys.addaudithook(_audit)
+    os.register_at_fork(
+        after_in_child=_listeners.clear
+    )  # a child would wait for ever on a lock of its parent
 
 
 class _WatchedEnvironment(os._Environ[str]):
@@ -193,7 +196,7 @@ class _WatchedEnvironment(os._Environ[str]):
         return iter(names)
 
     def __getitem__(self, name: str) -> str:
-        if id(name) not in getattr(_thread, "listed", ()):
+        if _listeners and id(name) not in getattr(_thread, "listed", ()):
             _tell(Access.VARIABLE, name)
         return super().__getitem__(name)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from attrs import asdict, evolve, frozen
 
 from heldout.fingerprints.commands import command_fingerprint, folder_digest
+from heldout.fingerprints.files import files_below
 from heldout.fingerprints.fingerprint import Fingerprint, Surroundings
 from heldout.programs.base import Program, SharedResources
 from heldout.programs.launcher import Launcher, Presence, RunFolders, among
@@ -158,6 +159,7 @@ class CommandAgent(Program):
             for paths in (settings.allow_read, settings.allow_write)
         ]
         described = [*settings.places, *settings.usage, *["git"] * settings.git]
+        seeded = files_below(os.path.realpath(settings.home)) if settings.home else ()
         found = command_fingerprint(
             "agent",
             settings.command,
@@ -167,7 +169,7 @@ class CommandAgent(Program):
             readable=settings.allow_read,
             writable=settings.allow_write,
             is_confined=is_confined,
-            of_the_judge=of_the_judge,
+            left_out=[*of_the_judge, *seeded],
         )
         found.add("command", command_digest(settings.command))
         found.add("settings", digest(map(str, (*reading, *grants, *settings.later_turns, *described))))

@@ -11,6 +11,10 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple, cast
 
+from attrs import evolve
+
+from heldout.fingerprints.fingerprint import Surroundings
+from heldout.fingerprints.steps import granted_paths, step_fingerprint
 from heldout.programs.base import SharedResources, WorkspaceStart
 from heldout.programs.launcher import Launcher, RunFolders, among
 from heldout.programs.machine import can_reuse_copies, containers_of, copies_of, has_namespaces, sandbox_of
@@ -24,8 +28,8 @@ from heldout_core.digests import digest
 from heldout_core.errors import Refusal, unwrap
 from heldout_core.messages import Signal
 from heldout_core.programs.checks import matches, patterns_of
-from heldout_core.programs.credentials import variable_without_secret
 from heldout_core.programs.diagnosis import Needs
+from heldout_core.programs.secret_digests import variables_digest
 from heldout_core.programs.visibility import named_variables
 from heldout_core.suites.identity import files_digest
 from heldout_core.suites.task import Check, FileKind, Setup, Task, TaskFile
@@ -110,6 +114,8 @@ class Setups:
 
     def __init__(self, resources: SharedResources) -> None:
         self._resources, self._programs_named = resources, cache(programs_named)
+        self._surroundings = Surroundings(resources.hidden)
+        self._granted_digests: dict[tuple[object, ...], str] = {}
         self._launchers: dict[tuple[object, ...], Launcher] = {}
         self._layers: dict[str, list[_Made]] = {}  # by task, the top one first
 
@@ -134,10 +140,7 @@ class Setups:
         )
         if key not in self._launchers:
             env = unwrap(named_variables(step.env, self._resources.environment))
-            read, written = (
-                [os.path.normpath(os.path.join(base, os.path.expanduser(path))) for path in paths]
-                for paths in (step.allow_read, step.allow_write)
-            )
+            read, written = granted_paths(step.allow_read, base), granted_paths(step.allow_write, base)
             for path in (each for each in (*read, *written) if not os.path.exists(each)):
                 raise Refusal(f"{path} is granted to it but does not exist; fix the path")
             # A virtual environment that a setup makes with {python} links to this interpreter.
@@ -156,15 +159,20 @@ class Setups:
             )
         return self._launchers[key]
 
+    def _granted(self, step: Setup | Check, base: str) -> str:
+        """A digest of the files outside its task that a step may read."""
+        key = type(step), step.command, step.allow_read, step.allow_write, base
+        if key not in self._granted_digests:
+            parts = step_fingerprint(evolve(step, env=()), base, self._surroundings).parts
+            self._granted_digests[key] = digest(word for part in sorted(parts.items()) for word in part)
+        return self._granted_digests[key]
+
     def environment_of(self, task: Task, step: Setup | Check) -> list[str]:
-        """What a step's result depends on beside the task: the sandbox, its variables and its programs."""
+        """What a step's result depends on beside the task: the sandbox, its variables, files and programs."""
         resources = self._resources
         variables = unwrap(named_variables(step.env, resources.environment))
-        own = [
-            repr(step),
-            *step.command,
-            *(variable_without_secret(*each) for each in sorted(variables.items())),
-        ]
+        granted = self._granted(step, task.source or os.getcwd())
+        own = [repr(step), *step.command, variables_digest(variables), granted]
         if container := resources.container_of(task):
             return [containers_of(resources).image(container).id, repr(container), *own]
         programs = [self.launcher(task, step).program, *self._programs_named(step.command)]

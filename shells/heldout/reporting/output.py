@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from heldout.storage.files import storing, write_atomically
+from heldout.storage.memos import note_written_report
 from heldout_core.errors import ErrorCode, invalid_options, unwrap
 from heldout_core.rendering.formats import Findings, Format, as_markdown, as_text, document_of
 from heldout_core.rendering.json_form import as_json
@@ -101,3 +102,4 @@ def write_output(output: Path, text: str, mode: int = 0o666) -> None:
     with storing(output, ErrorCode.INVALID_OPTIONS):
         target.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(target, text, mode)
+    note_written_report(str(target))

@@ -38,7 +38,7 @@ def _above(path: str) -> Iterator[str]:
     return map(str, PurePath(path).parents)
 
 
-def _is_under(path: str, folders: Collection[str]) -> bool:
+def is_under(path: str, folders: Collection[str]) -> bool:
     return path in folders or any(folder in folders for folder in _above(path))
 
 
@@ -124,11 +124,11 @@ def own_files(required: RequiredPaths, hidden_paths: HiddenPaths) -> tuple[set[s
     sources, named, writable = map(_existing, (required.sources, required.named, required.writable))
     hidden = hidden_paths.paths([*named, *writable, *sources, *_existing(required.installed)])
     for path in sorted(named | writable):
-        if _is_under(path, hidden):
+        if is_under(path, hidden):
             raise invalid_options(
                 f"the agent needs {path}, which is part of the suite, its history or the results; move it out"
             )
-    sources = {root for root in sources if not _is_under(root, hidden)}
+    sources = {root for root in sources if not is_under(root, hidden)}
     folders = sources | {path for path in named if os.path.isdir(path)}
     withheld = {path for root in folders for path in _not_source(root, hidden_paths, hidden)}
     wanted = named | writable | sources
@@ -152,7 +152,7 @@ def grants_for(required: RequiredPaths, hidden_paths: HiddenPaths) -> Grants:
     # A project or home folder may itself lie under /usr or /opt.
     personal = _existing([os.path.expanduser("~"), tempfile.gettempdir(), os.getcwd()])
     personal = {path for path in personal if not any(within(root, path) for root in system)}
-    installed = {path for path in _existing(required.installed) if not _is_under(path, hidden)}
+    installed = {path for path in _existing(required.installed) if not is_under(path, hidden)}
     read = (
         own
         | cut_out(system, hidden | withheld | personal)
@@ -163,7 +163,7 @@ def grants_for(required: RequiredPaths, hidden_paths: HiddenPaths) -> Grants:
     require_nothing_hidden(writable, hidden)
     return Grants(
         _outermost(read),
-        tuple(sorted(path for path in listed if not _is_under(path, read) and not _is_under(path, hidden))),
+        tuple(sorted(path for path in listed if not is_under(path, read) and not is_under(path, hidden))),
         (*_existing(DEVICES), *writable),
     )
 

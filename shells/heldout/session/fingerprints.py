@@ -4,17 +4,18 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
+from itertools import product
 from threading import RLock
 from time import monotonic
 
 from heldout.candidates import FunctionRuntimes
-from heldout.fingerprints.commands import steps_fingerprints
 from heldout.fingerprints.files import entries_of
 from heldout.fingerprints.fingerprint import Fingerprint, Surroundings
 from heldout.fingerprints.named_files import NamedFiles, is_script
 from heldout.fingerprints.outputs import OutputFinder
 from heldout.fingerprints.python_code import callable_fingerprint
 from heldout.fingerprints.reads import Access, Listeners
+from heldout.fingerprints.steps import steps_fingerprints
 from heldout.programs.base import Component, Program
 from heldout_core.errors import ErrorCode, Refusal
 from heldout_core.judges.base import BuiltinJudge
@@ -50,9 +51,7 @@ class Fingerprints:
         self.judges_data = {path for path in self.judge.named if not is_script(path)}
         self.grading = [self.judge, *steps_fingerprints(tasks, surroundings)]
         self._recall(self.judge)
-        if any(each.unnamed_files for each in self.grading):
-            for position in range(len(factories)):
-                self.agent(position)
+        self._leave_files_to_agents()
 
     def _of(self, owner: str, part: object) -> Fingerprint:
         if isinstance(part, FunctionRuntimes):
@@ -76,8 +75,6 @@ class Fingerprints:
             if position not in self._agents:
                 self._agents[position] = found = self._of("agent", self._factories[position])
                 self._recall(found)
-                for each in self.grading:
-                    each.leave_to_the_agent(found.named)
             return self._agents[position]
 
     def _all(self) -> list[Fingerprint]:
@@ -139,7 +136,7 @@ class Fingerprints:
                 each.leave_to_the_agent([name])
 
     def _note_start(self, own: Fingerprint, path: str) -> None:
-        """What another process reads and writes is not seen, so its script's names count."""
+        """What another process reads and writes is not seen, so it counts as a program does."""
         own.starts_programs = True
         named = NamedFiles(own, [os.getcwd()], reads_configuration=True)
         if is_script(path):
@@ -148,6 +145,14 @@ class Fingerprints:
             own.saw_read(each)
         for name in sorted(named.variables):
             own.saw_variable(name)
+        if is_script(path):
+            own.add_unnamed_files(os.path.dirname(path), () if own is self.judge else self.judge.named)
+            self._leave_files_to_agents()
+
+    def _leave_files_to_agents(self) -> None:
+        if any(each.unnamed_files for each in self.grading):
+            for position, each in product(range(len(self._factories)), self.grading):
+                each.leave_to_the_agent(self.agent(position).named)
 
     def _note_output(self, path: str, has_others_like_it: bool) -> None:
         for each in self._all():

@@ -1,19 +1,12 @@
 import pytest
 
 from heldout_core.programs.credentials import (
-    is_secret_name,
     masked,
     secrets_in,
-    source_without_secrets,
     spellings,
 )
 
 KEY = "0123456789abcdef"
-
-
-def test_only_the_end_of_a_name_makes_it_a_credential():
-    names = ("OPENAI_API_KEY", "auth.json", "max_tokens", "keyword")
-    assert list(map(is_secret_name, names)) == [True, True, False, False]
 
 
 def test_the_values_of_credentials_are_found_in_variables_unless_they_are_short():
@@ -84,8 +77,3 @@ def test_a_value_is_known_as_programs_print_it():
         'p@ss"wörd',
         "second line",
     }
-
-
-def test_source_loses_only_long_strings():
-    source = f"run(key=len, token='{KEY}', other='sk-{KEY}', secret='short')"
-    assert source_without_secrets(source) == "run(key=len, token=, other='', secret='short')"

@@ -3,11 +3,6 @@ from functools import partial
 import pytest
 
 from heldout_core import ErrorCode, Task
-from heldout_core.programs.credentials import (
-    arguments_without_secrets,
-    configuration_without_secrets,
-    variable_without_secret,
-)
 from heldout_core.programs.settings import check_agent_suits, read_command_settings
 from heldout_core.suites.task import ExpectedEvidence
 from tests.core.refusals import refusal_text
@@ -85,33 +80,6 @@ def test_a_prompt_that_cannot_be_an_argument_is_refused(prompt):
     )
     assert suite_problem(settings().unwrap(), [task(prompt)], True) is None
     assert suite_problem(as_argument, [task("é" * 65_500)], True) is None
-
-
-@pytest.mark.parametrize(
-    ("words", "kept"),
-    [
-        (["a", "--api-key", "K", "--model", "m"], ["a", "--api-key", "", "--model", "m"]),
-        (["a", "--token=K", "m"], ["a", "--token=", "m"]),
-        (["a", "--max-tokens", "5", "--keyword=x"], ["a", "--max-tokens", "5", "--keyword=x"]),
-        (["token", "m", "--a=key", "n"], ["token", "m", "--a=key", "n"]),
-        (["https://me:K@host/v1?api_key=K&x=1"], ["https://@host/v1?api_key=&x=1"]),
-        (["-H", "Authorization: Bearer K"], ["-H", "Authorization: "]),
-        (["sk-0123456789abcdefgh"], [""]),
-    ],
-)
-def test_secrets_are_left_out_of_arguments_and_settings_are_not(words, kept):
-    assert list(arguments_without_secrets(words)) == kept
-
-
-def test_secrets_are_left_out_of_variables_and_configuration():
-    assert variable_without_secret("OPENAI_API_KEY", "K") == "OPENAI_API_KEY"
-    assert variable_without_secret("MODEL", "m") == "MODEL=m"
-    assert (
-        configuration_without_secrets("m.json", b'{"apiKey": "K", "id": "m"}\xff')
-        == '{"apiKey": , "id": "m"}\udcff'
-    )
-    for name in ("auth.json", "a.pem", "a.key"):
-        assert configuration_without_secrets(name, b"K") == ""
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ from heldout_core.programs.visibility import (
     SandboxChoice,
     check_landlock,
     inherited_variables,
-    is_data_name,
     is_environment,
+    is_made_by_tools,
     is_private_folder,
     is_private_name,
     named_variables,
@@ -78,8 +78,8 @@ def test_what_is_private_beside_a_script():
     assert list(map(is_environment, (["pyvenv.cfg"], ["conda-meta"], ["lib"]))) == [True, True, False]
 
 
-def test_code_has_data_but_its_logs_caches_and_keys_are_none():
-    others = ".env __pycache__ node_modules heldout-work-1 a.pem a.log a.lock a.pid a.tmp a.pyc report.json"
-    others += " heldout-results logs cache tmp auth.json api_key.txt"
-    assert list(filter(is_data_name, ["prompt.txt", *others.split()])) == ["prompt.txt"]
+def test_only_what_tools_leave_in_a_project_is_no_part_of_its_code():
+    own = ["prompt.txt", ".env", "cache", "answer_key.json"]
+    left = [".git", "__pycache__", "node_modules", "heldout-work-1", "a.pyc", "heldout-results", "kb.db-shm"]
+    assert list(filter(is_made_by_tools, [*own, *left])) == left
     assert is_private_name("secrets.yaml", (), ())

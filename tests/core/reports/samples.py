@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from heldout_core import RunRecord, Task, Verdict, aggregate_runs
 from heldout_core.reports.records import Provenance
-from heldout_core.reports.results_folder import Manifest, StoredSettings, described
+from heldout_core.reports.results_folder import FORMAT_VERSION, Manifest, StoredSettings, described
 from heldout_core.suites.identity import asked_digest, graded_digest, suite_aspects, suite_digest
 from heldout_core.suites.task import ExpectedEvidence
 
@@ -53,7 +53,7 @@ def manifest_of(tasks, repetitions=1, fingerprints=None, timeout=None, sandbox=N
         "graded_digests": {task.id: graded_digest(task, with_metadata=False) for task in tasks},
     }
     return Manifest(
-        format_version=2,
+        format_version=FORMAT_VERSION,
         candidate_id="agent",
         suite_digest=suite_digest(suite_aspects(tasks)),
         settings=settings,

@@ -35,7 +35,7 @@ SETTINGS = StoredSettings(
     sandbox="landlock",
 )
 MANIFEST = Manifest(
-    format_version=2,
+    format_version=3,
     candidate_id="a",
     suite_digest="s",
     settings=SETTINGS,
@@ -81,7 +81,7 @@ def test_a_damaged_line_is_named(line, problem):
 @pytest.mark.parametrize(
     ("header", "message"),
     [
-        ('{"formatVersion":3}', "has format version 3, and this heldout reads 2; upgrade heldout"),
+        ('{"formatVersion":4}', "has format version 4, and this heldout reads 3; upgrade heldout"),
         ('{"formatVersion":true}', "has no formatVersion that heldout wrote; use another results folder"),
         ('{"formatVersion":0}', "has no formatVersion that heldout wrote; use another results folder"),
         ("[]", "has no formatVersion that heldout wrote; use another results folder"),

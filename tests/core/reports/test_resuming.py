@@ -33,7 +33,8 @@ def manifest(fingerprints=None, **others):
 @pytest.mark.parametrize(
     ("before", "after", "named"),
     [
-        ({MAIN: "1"}, {MAIN: "1", TOOLS: "1"}, []),
+        ({MAIN: "1"}, {MAIN: "1", TOOLS: "1 optional"}, []),
+        ({MAIN: "1"}, {MAIN: "1", TOOLS: "1"}, [TOOLS]),
         ({MAIN: "1", TOOLS: "1", SETTINGS: "1"}, {MAIN: "2", SETTINGS: "2"}, [MAIN]),
         ({MAIN: "1", TOOLS: "1", SETTINGS: "1"}, {MAIN: "1", SETTINGS: "2"}, [TOOLS]),
         ({MAIN: "1"}, {MAIN: "1", SETTINGS: "2"}, [SETTINGS]),
@@ -47,10 +48,19 @@ def test_format_1_goes_by_the_dates_of_files_and_by_the_settings_that_it_has():
     old = in_format_1(manifest({"agent's code": "1", SETTINGS: "1"}))
     assert changes(old, manifest({MAIN: "1", SETTINGS: "1"})) == NOTHING
     new = manifest({MAIN: "1", TOOLS: "1", SETTINGS: "2", "agent's command": "1"})
-    assert changes(old, new, edited=[TOOLS]).agent == [SETTINGS, "agent's command", TOOLS]
+    assert changes(old, new, edited=[TOOLS]).agent == ["agent's command", SETTINGS, TOOLS]
     assert changes(old, manifest({"judge's file j.py": "1"}), ["judge's file j.py"]).judge == [
         "judge's file j.py"
     ]
+
+
+def test_format_2_knew_no_variables_so_code_that_uses_one_may_have_changed():
+    old = evolve(manifest({MAIN: "1", "judge's file j.py": "1"}, judge_digest="source-1"), format_version=2)
+    parts = {MAIN: "2", "judge's file j.py": "2"}
+    assert changes(old, manifest(parts, judge_digest="own")) == NOTHING
+    assert changes(old, manifest(parts | {"agent's variable M": "1"}, judge_digest="own")) == only(
+        agent="agent's variable M"
+    )
 
 
 @pytest.mark.parametrize(
@@ -63,15 +73,12 @@ def test_format_1_goes_by_the_dates_of_files_and_by_the_settings_that_it_has():
             only(judge="judge's settings"),
         ),
         (
-            {"judge_digest": "1", "fingerprints": {"judge's settings": "1"}},
-            {"judge_digest": "2", "fingerprints": {"judge's settings": "1", "judge's file log.txt": "1"}},
-            NOTHING,
-        ),
-        (
             {"judge_digest": "1"},
-            {"judge_digest": "2", "fingerprints": {"judge's file j.py": "1"}},
+            {"judge_digest": "own", "fingerprints": {"judge's file j.py": "1"}},
             only(judge="judge"),
         ),
+        ({}, {"fingerprints": {"check's file a.sh": "1"}}, only(judge="check's file a.sh")),
+        ({}, {"fingerprints": {"setup's file a.sh": "1"}}, only(agent="setup's file a.sh")),
         ({}, {"timeout": 600, "sandbox": "none", "metadata_digest": "1", "stopping": Stopping()}, NOTHING),
         ({}, {"timeout": 5}, only(conditions="timeout")),
         ({"sandbox": "landlock"}, {"sandbox": "none"}, only(conditions="sandbox")),
@@ -108,7 +115,7 @@ def test_a_folder_that_goes_on_keeps_what_holds_for_its_runs():
     new = evolve(manifest({MAIN: "2"}, grading_rules=2, labels={"b": "2"}), attempts_id="new", reused_cost=1)
     assert continued(old, new, None) == evolve(new, attempts_id="old")
     assert continued(old, new, NOTHING) == evolve(
-        old, provenance=evolve(old.provenance, labels={"a": "1", "b": "2"})
+        old, fingerprints=new.fingerprints, provenance=evolve(old.provenance, labels={"a": "1", "b": "2"})
     )
     for found in (only(agent="x"), only(judge="x")):
         after = continued(old, new, found)

@@ -119,13 +119,14 @@ def test_a_fixed_clock_gives_the_same_bytes_everywhere(rig, concurrency):
 
 
 def test_reports_compare_unless_the_suite_was_edited(rig):
-    baseline = rig.run(2, clock=count().__next__)
-    worse = rig.script(run=giving(Completed(["p0"]))).run(2)
+    judge = heldout.default_judge  # the rig's own holds the agent's script, and so would change with it
+    baseline = rig.run(2, clock=count().__next__, judge=judge)
+    worse = rig.script(run=giving(Completed(["p0"]))).run(2, judge=judge)
     comparison = heldout.compare_evaluations(baseline, worse)
     assert [run.outcome for run in comparison.runs] == [heldout.Outcome.UNCHANGED, heldout.Outcome.REGRESSED]
     assert comparison.public_metrics.pass_rate_delta == -0.5
     for edit in ({"p0": "p0", "p1": "edited"}, {"p0": "p0", "edited": "p1"}, echoes(3)):
-        refusal("INVALID_REPORT", heldout.compare_evaluations, baseline, rig.run(tasks_of(edit)))
+        refusal("INVALID_REPORT", heldout.compare_evaluations, baseline, rig.run(tasks_of(edit), judge=judge))
 
 
 def test_the_recorded_fixture_gives_the_same_verdicts_twice_from_fresh_runtimes(rig, temp_root):

@@ -1,6 +1,7 @@
 """Which edits make an agent or a judge another one, and which manifest speaks for a report."""
 
 import json
+import os
 import shutil
 from functools import partial
 from pathlib import Path
@@ -49,6 +50,28 @@ def test_comparison_sees_a_judges_settings_but_not_its_counters(make):
     assert "different judges" in refusal("INVALID_REPORT", heldout.compare_evaluations, first, other).message
 
 
+def test_a_setting_that_is_changed_between_evaluations_in_one_process_is_a_change(project):
+    settings = {"model": "small", "calls": 0}
+
+    def answer(prompt):
+        settings["calls"] += 1
+        return settings["model"]
+
+    agent = heldout.Candidate.from_function("a", answer)
+    for out in ("first", "second", "first", "second"):
+        heldout.run_evaluation(agent, TASKS, out=out, resume=True)
+    settings["model"] = "large"
+    refused = refusal("INVALID_OPTIONS", heldout.run_evaluation, agent, TASKS, out="first", resume=True)
+    assert "agent's setting settings;" in refused.message
+
+
+def test_the_environment_is_as_it_was_after_an_evaluation(project):
+    kinds = []
+    agent = heldout.Candidate.from_function("a", lambda prompt: kinds.append(type(os.environ)) or "1")
+    heldout.run_evaluation(agent, TASKS, out="out")
+    assert issubclass(kinds[0], type(os.environ)) and type(os.environ) is os._Environ
+
+
 def test_a_manifest_speaks_only_for_the_report_it_was_written_with(project):
     digest = heldout.run_evaluation(ECHO, TASKS, out="a").suite_digest
     heldout.run_evaluation(ECHO, tasks_of({"1": "2"}), out="b")
@@ -77,12 +100,13 @@ AGENT = {
             (HERE / "prompts" / f"{topic}.md").read_text(), (HERE / "api_key.txt").read_text()
             return tools.tidy((HERE / "system.txt").read_text())
         if __name__ == "__main__":
-            print("1")
+            print(answer("1"))
     """,
     "bot/tools.py": "def tidy(text): return text.strip()",
     "bot/lib/__init__.py": "",
     "bot/lib/late.py": "LIMIT = 1",
     "bot/unused.py": "LIMIT = 1",
+    "bot/api_key.txt": "some-key",
     **{
         f"bot/{name}": "1"
         for name in (
@@ -92,7 +116,6 @@ AGENT = {
             "data/out.txt",
             "notes.txt",
             "calls.txt",
-            "api_key.txt",
         )
     },
 }
@@ -105,11 +128,10 @@ def test_an_agent_is_the_code_and_data_that_it_uses(project, form):
     write(project, {**AGENT, "suite.csv": "prompt,answer\nq,1"})
     command = ["run", "suite.csv", "--out", "out", "--resume", *form]
     cli(*command)
-    write(
-        project,
-        {f"bot/{name}": "LIMIT = 2" for name in ("unused.py", "notes.txt", "calls.txt", "api_key.txt")},
-    )
-    write(project, {"bot/tools.py": "# Tidier.\ndef tidy(text):\n    return (text.strip())"})
+    write(project, {"bot/calls.txt": "x", "bot/api_key.txt": "another"})
+    if form[0] == "--candidate":  # a program may read anything beside it, and in any way
+        write(project, {"bot/unused.py": "LIMIT = 2", "bot/notes.txt": "2"})
+        write(project, {"bot/tools.py": "# Tidier.\ndef tidy(text):\n    return (text.strip())"})
     assert "No run was made now" in cli(*command).stdout
     for name in ("tools.py", "lib/late.py", "system.txt", "prompts/maths.md", "data/in.txt"):
         before = Path("bot", name).read_text()
@@ -135,7 +157,7 @@ def test_a_package_is_known_by_all_its_modules(project):
     ]
     cli(*command)
     write(project, {"bot/main.py": "print(2)"})
-    assert "these changed: agent's file main.py;" in cli(*command, status=2).stderr
+    assert "these changed: agent's file bot/main.py;" in cli(*command, status=2).stderr
 
 
 def test_a_script_in_another_language_is_known_with_the_files_beside_it(project):
@@ -178,7 +200,7 @@ def answer(prompt):
         ("< 10", "< 11", False),
         ("strip()", "lower()", False),
         ("    return heldout", "    # A comment.\n\n    return   heldout", True),
-        ("Passes anything", "Lets all pass", True),
+        ("Passes anything", "Lets all pass", False),
         ('return "1"', 'return "2"', True),
         ("return 1", "return 2", True),
     ],

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from contextvars import ContextVar
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -32,11 +33,12 @@ FIXED = {"clock": lambda: 0, "out": "out"}
 
 def agent_with(replies=None):
     """Echoes, unless `replies` holds something else to return. Both lists may be changed later."""
-    replies, asked = {} if replies is None else replies, []
+    # The replies stand for a provider's, so they are kept where they are no setting of the agent.
+    provider, asked = ContextVar("provider", default={} if replies is None else replies), []
 
     def answer(prompt):
         asked.append(prompt)
-        return replies.get(prompt, prompt)
+        return provider.get().get(prompt, prompt)
 
     return heldout.Candidate.from_function("a", answer), asked
 

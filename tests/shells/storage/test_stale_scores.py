@@ -64,6 +64,7 @@ def run(out, *options, status=0, env=None):
 
 SELECT = ".execute('select answer from facts').fetchone()[0]"
 COMPUTED = "(HERE / ('sys' + 'tem')).with_suffix('.t' + 'xt')"
+RENDER = "jinja2.Environment(loader=jinja2.FileSystemLoader(HERE / 'views')).get_template('a.j2').render()"
 AGENT_EDITS = {
     "variable in a function": Edit("MODEL", answering('os.environ["MODEL"]')),
     "variable of a computed name": Edit("MODEL", answering('os.getenv("model".upper())')),
@@ -71,7 +72,9 @@ AGENT_EDITS = {
     "variable by a prefix": Edit(
         "APP_MODEL", answering('[v for k, v in os.environ.items() if k.startswith("APP_")][0]')
     ),
-    "lower-case global": Edit("MODEL", answering("model", 'model = os.getenv("model".upper())'), named="model"),
+    "lower-case global": Edit(
+        "MODEL", answering("model", 'model = os.getenv("model".upper())'), named="model"
+    ),
     "setting of a module": Edit(
         "MODEL",
         answering("config.MODEL", "import config"),
@@ -79,12 +82,17 @@ AGENT_EDITS = {
     ),
     "attribute of an object": Edit(
         "MODEL",
-        answering("bot.name", "class Bot:\n    def __init__(self): self.name = os.getenv('model'.upper())\nbot = Bot()"),
+        answering(
+            "bot.name",
+            "class Bot:\n    def __init__(self): self.name = os.getenv('model'.upper())\nbot = Bot()",
+        ),
         named="bot.name",
     ),
     "dotenv at import": Edit(
         ".env",
-        answering("os.environ['CHOSEN']", "os.environ.update([(HERE / ('.e' + 'nv')).read_text().split('=')])"),
+        answering(
+            "os.environ['CHOSEN']", "os.environ.update([(HERE / ('.e' + 'nv')).read_text().split('=')])"
+        ),
         {".env": "CHOSEN=yes"},
         "CHOSEN",
     ),
@@ -99,7 +107,9 @@ AGENT_EDITS = {
         answering("(HERE / json.loads((HERE / 'config.json').read_text())['prompt']).read_text()"),
         {"config.json": '{"prompt": "p.txt"}', "p.txt": "yes"},
     ),
-    "file of a computed name": Edit("system.txt", answering(f"{COMPUTED}.read_text()"), {"system.txt": "yes"}),
+    "file of a computed name": Edit(
+        "system.txt", answering(f"{COMPUTED}.read_text()"), {"system.txt": "yes"}
+    ),
     "file by a glob": Edit("a.md", answering("next(HERE.glob('*.m' + 'd')).read_text()"), {"a.md": "yes"}),
     "file read on the user's thread": Edit(
         "system.txt",
@@ -115,7 +125,9 @@ AGENT_EDITS = {
         {"system.txt": "yes"},
     ),
     "file in an object at import": Edit(
-        "p.txt", answering("text.getvalue()", "import io\ntext = io.StringIO((HERE / 'p.txt').read_text())"), {"p.txt": "yes"}
+        "p.txt",
+        answering("text.getvalue()", "import io\ntext = io.StringIO((HERE / 'p.txt').read_text())"),
+        {"p.txt": "yes"},
     ),
     "database": Edit("kb.db", answering(f"sqlite3.connect(HERE / ('kb.' + 'db')){SELECT}")),
     "database opened at import": Edit(
@@ -135,6 +147,27 @@ AGENT_EDITS = {
         {"tools.py": "SAY = 'yes'"},
     ),
     "docstring of a class": Edit("agent.py", answering("Tool.__doc__", "class Tool:\n    'yes'")),
+    "template that another includes at import": Edit(
+        "views/b.j2",
+        answering("text.getvalue()", f"import io, jinja2\ntext = io.StringIO({RENDER})"),
+        {"views/a.j2": "{% include 'b.j2' %}", "views/b.j2": "yes"},
+    ),
+    "setting of a library's object": Edit(
+        "MODEL",
+        answering(
+            "url.name",
+            "from packaging import requirements\nurl = requirements.Requirement(os.getenv('model'.upper()))",
+        ),
+        named="agent.url",
+    ),
+    "file read in another process": Edit(
+        "system.txt",
+        answering(
+            f"multiprocessing.get_context('fork').Pool(1).apply({COMPUTED}.read_text)",
+            "import multiprocessing",
+        ),
+        {"system.txt": "yes"},
+    ),
     "script that it starts": Edit(
         "word.txt",
         answering("subprocess.check_output(['sh', HERE / ('say.' + 'sh')], text=True)"),
@@ -165,7 +198,10 @@ def test_what_was_read_before_a_kill_is_known_after_it(project):
     code = answering(f"{COMPUTED}.read_text() if prompt == 'q' else os.kill(os.getpid(), 9)")
     make_project(code, {"system.txt": "yes"})
     run("out", *FUNCTION, status=-signal.SIGKILL)
-    assert "agent's file system.txt;" in run("out", "--resume", *FUNCTION, status=2, env=apply("system.txt")).stderr
+    assert (
+        "agent's file system.txt;"
+        in run("out", "--resume", *FUNCTION, status=2, env=apply("system.txt")).stderr
+    )
 
 
 @pytest.mark.parametrize("form", [FUNCTION, ["--sandbox", "none", *SCRIPT]])
@@ -183,14 +219,20 @@ def test_an_edit_while_runs_go_on_is_a_change_and_no_output(project, form):
         tasks = heldout.read_evaluation_tasks("suite.csv")
         heldout.run_evaluation(agent, tasks, out="out", resume=True, sandbox="none", on_run=edit)
     """
-    write(".", {"evaluate.py": edit_at_second_run % ((form[1], ()) if form is FUNCTION else (None, SCRIPT[1:]))})
-    first, second = (subprocess.run([sys.executable, "evaluate.py"], capture_output=True, text=True) for _ in "12")
+    write(
+        ".", {"evaluate.py": edit_at_second_run % ((form[1], ()) if form is FUNCTION else (None, SCRIPT[1:]))}
+    )
+    first, second = (
+        subprocess.run([sys.executable, "evaluate.py"], capture_output=True, text=True) for _ in "12"
+    )
     assert first.returncode == 0 and "these changed: agent's file system.txt;" in second.stderr
 
 
 def test_a_file_that_was_read_once_in_this_process_counts_in_its_later_evaluations(project):
     make_project(
-        answering("text()", f"from functools import cache\n@cache\ndef text(): return {COMPUTED}.read_text()"),
+        answering(
+            "text()", f"from functools import cache\n@cache\ndef text(): return {COMPUTED}.read_text()"
+        ),
         {"system.txt": "yes"},
     )
     script = """
@@ -210,7 +252,11 @@ def test_a_file_that_was_read_once_in_this_process_counts_in_its_later_evaluatio
 WRAPPER = 'DIR="$(dirname "$0")"\nexec sh "$DIR/main.sh"'
 PROGRAM_EDITS = {
     "wrapped script": ("main.sh", ["--", "sh", "bot/run.sh"], {"run.sh": WRAPPER, "main.sh": "echo yes"}),
-    "file of any name": ("lib/x/y", ["--", "sh", "bot/run.sh"], {"run.sh": 'cat "${0%/*}"/*/*/*', "lib/x/y": "yes"}),
+    "file of any name": (
+        "lib/x/y",
+        ["--", "sh", "bot/run.sh"],
+        {"run.sh": 'cat "${0%/*}"/*/*/*', "lib/x/y": "yes"},
+    ),
     "folder in the command": (
         "prompts/a.txt",
         ["--", "sh", "-c", 'cat "$2"/*', "-", "--prompts", "./bot/prompts/"],
@@ -280,7 +326,9 @@ def judging(expression, before=""):
 JUDGE_EDITS = {
     "variable": Edit("STRICT", judging("os.environ['STRICT']")),
     "file named like a key": Edit(
-        "answer_key.json", judging("json.loads((HERE / 'answer_key.json').read_text())"), {"answer_key.json": '"yes"'}
+        "answer_key.json",
+        judging("json.loads((HERE / 'answer_key.json').read_text())"),
+        {"answer_key.json": '"yes"'},
     ),
     "file of a computed name": Edit("system.txt", judging(f"{COMPUTED}.read_text()"), {"system.txt": "yes"}),
     "database": Edit("kb.db", judging(f"sqlite3.connect(HERE / 'kb.db'){SELECT}")),
@@ -289,7 +337,11 @@ JUDGE_EDITS = {
         judging("import_module('tools').SAY", "from importlib import import_module"),
         {"tools.py": "SAY = 'yes'"},
     ),
-    "docstring": Edit("rubric.py", judging("Rubric.__doc__", "from rubric import Rubric"), {"rubric.py": "class Rubric:\n    'yes'"}),
+    "docstring": Edit(
+        "rubric.py",
+        judging("Rubric.__doc__", "from rubric import Rubric"),
+        {"rubric.py": "class Rubric:\n    'yes'"},
+    ),
 }
 
 
@@ -300,9 +352,25 @@ def test_an_edit_of_a_judge_is_graded_again_and_does_not_compare(project, name, 
     make_project(answering("'yes'"), {"judge.py": edit.code, **edit.files})
     run("before", *FUNCTION, *form)
     run("after", "--reuse", "before", *FUNCTION, *form, env=apply(edit.edited))
-    assert [verdicts(heldout.read_results(out)) for out in ("before", "after")] == [["pass"] * 2, ["fail"] * 2]
+    assert [verdicts(heldout.read_results(out)) for out in ("before", "after")] == [
+        ["pass"] * 2,
+        ["fail"] * 2,
+    ]
     refused = cli("compare", "before", "after", status=2).stderr
     assert "different judges" in refused and edit.edited in refused
+
+
+@pytest.mark.parametrize(
+    "setting", ['judge = "judge.py:judge"', f'judge_command = "{sys.executable} judge.py"']
+)
+def test_a_judges_data_counts_when_it_lies_in_the_suites_folder(project, setting):
+    judge = judging("(HERE / 'gold.txt').read_text()")
+    files = {"suite.toml": f'file = "suite.csv"\n{setting}', **SUITE, "judge.py": judge, "gold.txt": "yes"}
+    write("bot", files)
+    command = ["run", "bot", "--out", "out", "--resume", "--sandbox", "none", "--", "cat"]
+    cli(*command)
+    apply("gold.txt")
+    assert "judge's file gold.txt;" in cli(*command, status=2).stderr
 
 
 @needs_landlock()
@@ -343,7 +411,7 @@ def answer(prompt):
     count = HERE / "count.txt"
     count.write_text(str(int(count.read_text()) + 1))
     if count.read_text() == "2":
-        os.kill(int(os.environ.get("HELDOUT_PID", os.getpid())), 9)
+        os.kill(int(Path(os.environ["HELDOUT_PID"]).read_text()), 9)
     return "yes" if os.environ["OPENAI_API_KEY"] else ""
 if __name__ == "__main__":
     print(answer(input()))
@@ -355,10 +423,6 @@ if __name__ == "__main__":
 )
 def test_an_agent_that_writes_beside_itself_resumes_in_another_job_with_another_key(project, form):
     make_project(LOGGING, {"calls.txt": "earlier", "count.txt": "0", "logs/r.json": "earlier"})
-    # The program is told whom to kill through a file that it is not known by.
-    write("bot", {"agent.py": LOGGING.replace('int(os.environ.get("HELDOUT_PID", os.getpid()))', "harness()")})
-    harness = "def harness(): return int(Path(os.environ['HELDOUT_PID']).read_text())\n"
-    write("bot", {"agent.py": Path("bot/agent.py").read_text().replace("calls = []\n", f"calls = []\n{harness}")})
     command = ["sh", "-c", 'echo $$ > "$HELDOUT_PID"; exec "$@" > bot/printed.txt', "-", *HELDOUT]
     command += ["run", "suite.csv", "--out", "out", "--resume", *form]
     for job, status in (("1", -signal.SIGKILL), ("2", 0), ("3", 0)):
@@ -401,7 +465,10 @@ def test_a_file_of_the_judges_is_hidden_from_the_agent_unless_it_is_granted(proj
     make_project(GOLD_READER, {"judge.py": GOLD_JUDGE % "'gold.json'", "gold.json": '"Paris"'})
     assert "gold.json, which the agent's code names too" in run("hidden", *judge, *SCRIPT).stderr
     run("granted", *judge, "--allow-read", "bot/gold.json", *SCRIPT)
-    assert [verdicts(heldout.read_results(out)) for out in ("hidden", "granted")] == [["fail"] * 2, ["pass"] * 2]
+    assert [verdicts(heldout.read_results(out)) for out in ("hidden", "granted")] == [
+        ["fail"] * 2,
+        ["pass"] * 2,
+    ]
 
 
 @needs_landlock()
