@@ -196,7 +196,12 @@ def origin_notes(*sides: tuple[str, Summary]) -> Iterator[str]:
         yield "Two releases of heldout graded the sides, and they read replies differently; run the older side again."
     if any(summary.report.provenance.source for _, summary in sides) and len(sides) > 1:
         yield "Tasks were matched by id alone, so an edited task would go unnoticed."
+    origins = dict.fromkeys(filter(None, (summary.report.provenance.verdicts_from for _, summary in sides)))
+    if origins:
+        yield f"Imported verdicts were read from {' and '.join(map(label, origins))}."
     for whose, summary in sides:
+        if omitted := summary.report.provenance.not_carried_out:
+            yield f"Not carried out, so no part of the result{whose}: {', '.join(map(label, omitted))}."
         if (retried := summary.report.provenance.retried_runs) > 0:
             yield f"Retried after an error: {counted(retried, 'run')}{whose}. Only the last try is counted."
         if files := summary.report.provenance.files_with_tasks:

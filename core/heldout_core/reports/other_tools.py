@@ -133,7 +133,12 @@ def inspect_reports(
         _amount(cell_at(header, "results.total_samples") or header.get("total_samples")) or len(rows)
     )
     commit = cell_at(header, "eval.revision.commit")
-    made = Provenance(source="inspect", date=date, commit=commit if isinstance(commit, str) else None)
+    made = Provenance(
+        source="inspect",
+        verdicts_from=f"the scorer {chosen}",
+        date=date,
+        commit=commit if isinstance(commit, str) else None,
+    )
     made = made if header.get("status") == "success" else evolve(made, planned_runs=max(planned, len(rows)))
     return _reports(rows, list(others.values()), options, by, made)
 
@@ -180,6 +185,11 @@ def harbor_reports(
     if options.score_field and all(row["score"] is None for row in rows):
         raise Refusal(f"no trial has a reward named {options.score_field!r}; correct --score-field")
     planned = int(_amount(_object(job).get("n_total_trials")) or 0)
-    made = Provenance(source="harbor", date=date, planned_runs=planned if planned > len(rows) else None)
+    made = Provenance(
+        source="harbor",
+        verdicts_from=f"the reward {options.score_field}" if options.score_field else "each trial's reward",
+        date=date,
+        planned_runs=planned if planned > len(rows) else None,
+    )
     others = sorted({name for row in rows for name in row if name.startswith("reward.")})
     return _reports(rows, others, options, None, made)

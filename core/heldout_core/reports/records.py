@@ -145,6 +145,9 @@ class Provenance:
     images: _Strings = field(default=FrozenDict(), repr=count_only)
     agent_images: _Strings = field(default=FrozenDict(), repr=count_only)
     source: str | None = None  # the other tool or the kind of file that the runs were read from
+    verdicts_from: str | None = None  # the column, scorer or reward that such a source had them in
+    # What the suite asks for and the user chose to go without, such as "IsInstance in 8 tasks".
+    not_carried_out: tuple[str, ...] = ()
     # The ids of tasks that are not independent. A task may be in several groups, which then count as one.
     groups: tuple[tuple[str, ...], ...] = field(default=(), repr=count_only)
     # Set when the judge is the user's own, which may read the tasks' metadata.
@@ -212,6 +215,9 @@ def _flat_rows(report: EvaluationReport) -> list[dict[str, str | float | None]]:
             for task_id in task_ids:
                 own.setdefault(task_id, []).append(value)
     metrics = sorted({name for run in report.runs for name in run.public_metrics})
+    made = report.provenance
+    said = {"verdicts_from": made.verdicts_from, "not_carried_out": "; ".join(made.not_carried_out)}
+    caveats = {column: as_text_in_a_spreadsheet(text) for column, text in said.items() if text}
     rows, seen = [], Counter[str]()
     for run in report.runs:
         seen[run.task_id] += 1
@@ -225,6 +231,7 @@ def _flat_rows(report: EvaluationReport) -> list[dict[str, str | float | None]]:
             "error_code": run.error_code,
             "duration_ms": run.duration_ms,
         }
+        row |= caveats
         for column, by_task in tags.items():
             row[column] = as_text_in_a_spreadsheet(", ".join(by_task.get(run.task_id, ()))) or None
         for name in metrics:

@@ -331,6 +331,9 @@ def reports_of_rows(
         runs.setdefault(candidate, {}).setdefault(task_id, []).append(run)
         for tag in _tags(row, columns.tags):
             tags.setdefault(tag, {})[task_id] = None
-    made = evolve(made, tags=FrozenDict({tag: tuple(own) for tag, own in tags.items()}))
+    origin = made.verdicts_from or f"the column {columns.verdict or columns.score}"
+    if not columns.verdict:
+        origin += f", where {1 if options.pass_score is None else options.pass_score:g} or more passes"
+    made = evolve(made, verdicts_from=origin, tags=FrozenDict({tag: tuple(own) for tag, own in tags.items()}))
     names = distinct_names([legal_id(each) for each in runs])
     return [_report(each, by_task, made) for each, by_task in zip(names, runs.values(), strict=True)]

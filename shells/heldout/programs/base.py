@@ -192,10 +192,13 @@ class Program(Component):
         """Itself on another machine, where its files lie under `mirror` with their full paths."""
 
 
-def unused_rubrics(judge: object, tasks: Sequence[Task]) -> Iterator[str]:
+def ignores_rubrics(judge: object) -> bool:
     """A judge of the user's own is given each rubric, and may apply it."""
-    ignores = judge.ignores_rubrics if isinstance(judge, Component) else isinstance(judge, BuiltinJudge)
-    if ignores and (count := sum(task.rubric is not None for task in tasks)):
+    return judge.ignores_rubrics if isinstance(judge, Component) else isinstance(judge, BuiltinJudge)
+
+
+def unused_rubrics(judge: object, tasks: Sequence[Task]) -> Iterator[str]:
+    if ignores_rubrics(judge) and (count := sum(task.rubric is not None for task in tasks)):
         yield f"The rubrics of {count:,} of {len(tasks):,} tasks are not carried out without --judge rubric:MODEL."
 
 

@@ -10,7 +10,7 @@ from attrs import evolve
 
 from heldout.candidates import AnyCandidate
 from heldout.fingerprints.fingerprint import Surroundings
-from heldout.programs.base import Component, InForce, Program
+from heldout.programs.base import Component, InForce, Program, ignores_rubrics
 from heldout.sandbox.hidden import HiddenPaths
 from heldout.sandbox.search import TaskSearch
 from heldout.session.callbacks import reads_files, run_timeout
@@ -43,6 +43,7 @@ from heldout_core.suites.identity import (
     suite_digest,
     tasks_by_tag,
 )
+from heldout_core.suites.omissions import omissions
 
 
 def _commit() -> str | None:
@@ -97,6 +98,7 @@ class Identity:
             unproven_tasks=tuple(task.id for task in tasks if task.check and not task.solution_files),
             asked_digests=FrozenDict({task.id: asked_digest(task) for task in tasks}),
             graded_digests=FrozenDict({task.id: graded_digest(task, is_users) for task in tasks}),
+            not_carried_out=omissions(tasks, ignores_rubrics(judge)),
             tags=FrozenDict(tasks_by_tag(tasks)),
             labels=settings.labels or FrozenDict(),
             date=utc_date(),

@@ -15,7 +15,7 @@ from attrs import evolve
 from heldout.candidates import AnyCandidate, AsyncCandidate, FunctionRuntimes
 from heldout.clock import awake
 from heldout.fingerprints.reads import watching
-from heldout.programs.base import Component, SharedResources, unused_rubrics
+from heldout.programs.base import Component, SharedResources, ignores_rubrics, unused_rubrics
 from heldout.sandbox.hidden import within
 from heldout.session.callbacks import Hook, local_callbacks, with_suite_defaults
 from heldout.session.identity import Identity
@@ -44,6 +44,7 @@ from heldout_core.lifecycle.schedule import Plan, order_for, schedule_for
 from heldout_core.lifecycle.settings import Settings, within_limits
 from heldout_core.messages import Signal
 from heldout_core.reports.records import EvaluationReport, RunRecord
+from heldout_core.suites.omissions import check_rubrics_may_be_ignored
 from heldout_core.suites.rules import validate_tasks
 from heldout_core.suites.task import Task
 
@@ -337,6 +338,8 @@ def _checked_arguments(
             part.check_suits(tasks, isinstance(judge, BuiltinJudge) and judge.item_for_item)
         elif isinstance(part, FunctionRuntimes):
             unwrap(check_function_suits(part.make_argument, tasks, CancelSignal()))
+    if ignores_rubrics(judge):
+        unwrap(check_rubrics_may_be_ignored(tasks))
     for note in unused_rubrics(judge, tasks):
         warnings.warn(note, SuiteWarning, stacklevel=2)
     return candidates, tasks

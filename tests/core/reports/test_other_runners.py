@@ -223,7 +223,13 @@ def test_an_inspect_log_gives_a_run_for_each_sample_and_epoch():
     ]
     assert (report.candidate_id, report.runs[0].duration_ms) == ("lab-small", 2000)
     tags = dict.fromkeys(("subject=law", "lang=en", "set=x"), ("a",))
-    assert report.provenance == Provenance(source="inspect", date="today", commit="abc", tags=tags)
+    assert report.provenance == Provenance(
+        verdicts_from="the scorer match, where 1 or more passes",
+        source="inspect",
+        date="today",
+        commit="abc",
+        tags=tags,
+    )
 
 
 @pytest.mark.parametrize(
@@ -298,7 +304,9 @@ def test_a_harbor_reward_counts_only_where_harbor_counts_it():
         ("d", "NO_RESULT", {}),
     ]
     assert (report.candidate_id, report.runs[0].duration_ms) == ("pi-small", 1500)
-    assert report.provenance == Provenance(source="harbor", date="today")
+    assert report.provenance == Provenance(
+        verdicts_from="each trial's reward, where 1 or more passes", source="harbor", date="today"
+    )
 
 
 def test_one_of_several_rewards_can_be_the_score_and_missing_trials_make_a_job_partial():
