@@ -163,6 +163,7 @@ class AnswerKind(StrEnum):
     TEXT = "text"
     JSON = "json"
     PATTERN = "pattern"  # regular expressions, which stand for another tool's assertions
+    WHOLE = "whole"  # text that the whole reply must equal, as another tool's assertion of equality asks
 
 
 class Strings(tuple[str, ...]):

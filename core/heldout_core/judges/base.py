@@ -12,6 +12,7 @@ from heldout_core.messages import AnswerKind, JudgeInput, Judgement, Verdict
 from heldout_core.metrics import ANSWER_FOUND, NO_ANSWER, FrozenDict
 from heldout_core.suites.task import Task
 from heldout_core.validation.patterns import checked_pattern, matches_of
+from heldout_core.validation.values import unix_newlines
 
 _Expected = TypeVar("_Expected")
 
@@ -69,6 +70,8 @@ def judgement_by_kind(case: JudgeInput) -> Judgement | None:
     text = case.answer_text.strip()
     if required and not text:
         return without_answer(case)
+    if case.answer_kind is AnswerKind.WHOLE:
+        return judgement_of((each == unix_newlines(text) for each in required), case.any_one)
     return judgement_of((bool(matches_of(checked_pattern(each), text, 1)) for each in required), case.any_one)
 
 

@@ -27,7 +27,12 @@ def _prompt_shape(task: Task) -> str:
 
 def _answer_shape(task: Task) -> str:
     expected = task.expected_public_evidence
-    kinds = {AnswerKind.TEXT: "text", AnswerKind.JSON: "JSON", AnswerKind.PATTERN: "assertions"}
+    kinds = {
+        AnswerKind.TEXT: "text",
+        AnswerKind.JSON: "JSON",
+        AnswerKind.PATTERN: "assertions",
+        AnswerKind.WHOLE: "equality of the whole reply",
+    }
     kind = "a choice" if task.choices else kinds[expected.kind]
     if len(expected.includes) > 1:
         kind += " (any one of several)" if expected.any_one else " (all of several)"

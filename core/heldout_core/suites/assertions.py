@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from attrs import define, field
+from attrs import define, evolve, field
 
 from heldout_core.messages import AnswerKind
 from heldout_core.suites.answers import expected_of
+from heldout_core.suites.cells import is_text
 from heldout_core.suites.task import ExpectedEvidence
 
 BESIDE_THE_ANSWER = "beside the answer column"
@@ -43,6 +44,7 @@ class Assertions:
     patterns: dict[str, str] = field(factory=dict)
     rubrics: list[tuple[str, str]] = field(factory=list)
     unsupported: list[str] = field(factory=list)
+    equals_the_answer: bool = False  # whether one of them compares the reply with the row's own answer
 
     def expected(self, own: ExpectedEvidence | None) -> ExpectedEvidence:
         """`own` is the row's answer. A task has one kind of answer, so assertions of another are unsupported."""
@@ -53,6 +55,9 @@ class Assertions:
         beside = BESIDE_THE_ANSWER if own else "beside another answer"
         others = [*self.patterns.values(), *(name for answer, name in answers if answer != first)]
         self.unsupported += [f"{name} {beside}" for name in others]
+        is_exact = self.equals_the_answer or any(is_text(value) for value, _ in self.equals)
+        if is_exact and len(first.includes) == 1 and first.kind is AnswerKind.TEXT:
+            return evolve(first, kind=AnswerKind.WHOLE)
         return first
 
     def _as_patterns(self, equal_texts: Sequence[str]) -> ExpectedEvidence:

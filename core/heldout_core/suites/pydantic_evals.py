@@ -51,7 +51,7 @@ def add_evaluator(found: Assertions, entry: object) -> None:
     elif unknown := [key for key in arguments if key not in _ARGUMENTS[name]]:
         found.unsupported.append(f"{name} with {showable_name(unknown[0])}")
     elif name == "EqualsExpected":
-        return  # the row's answer is graded in any case
+        found.equals_the_answer = True
     elif name == "Contains":
         _add_contains(found, arguments)
     elif name == "Equals" and not is_blank(arguments.get("value")):

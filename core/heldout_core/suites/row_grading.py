@@ -23,6 +23,7 @@ from heldout_core.suites.cells import (
     cell_at,
     cell_text,
     is_blank,
+    is_text,
     json_text,
     listed,
     written_list,
@@ -120,6 +121,10 @@ class RowGrading:
                     problems.check(column, promptfoo.add_assertion, found, entry, row)
                 else:
                     problems.check(column, add_evaluator, found, entry)
+        # A number is left to the judge, and so are a choice and an answer that the user picked out.
+        is_picked = self._options.expected_field or self._options.expected_pattern or columns.choices
+        if found.equals_the_answer and (is_picked or not is_text(self._answer_cell(row))):
+            found.equals_the_answer = False
         if columns.assertions:
             found.unsupported += promptfoo.unsupported_settings(row, columns.shown)
         return found

@@ -253,6 +253,19 @@ def test_a_promptfoo_assertion_is_graded_as_it_says(cell, right, wrong):
 
 
 @pytest.mark.parametrize(
+    ("row", "column"),
+    [
+        ({"prompt": "q", "__expected": "Paris"}, "__expected"),
+        ({"inputs": "q", "expected_output": "Paris", "evaluators": ["EqualsExpected"]}, "expected_output"),
+    ],
+)
+def test_equality_is_of_the_whole_reply_unless_the_column_is_named_as_the_answer(row, column):
+    replies = ("Paris\n", "The answer is Paris.", "Let me see.\nParis")
+    assert graded(tasks_from_rows([row]), *replies) == ["pass", "fail", "fail"]
+    assert graded(tasks_from_rows([row], expected_field=column), *replies) == ["pass"] * 3
+
+
+@pytest.mark.parametrize(
     ("cell", "name"),
     [("similar(0.8):hello", "similar"), ("is-json", "is-json"), ("javascript:1", "javascript")],
 )
