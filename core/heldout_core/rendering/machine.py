@@ -19,7 +19,7 @@ class Machine:
     is_linux: bool
     landlock_abi: int
     has_namespaces: bool
-    has_overlays: bool
+    reuses_copies: bool
     settings: Mapping[str, str | None]
     turned_off: Sequence[str]  # by these variables
     is_in_container: bool
@@ -48,7 +48,7 @@ def _advice(machine: Machine) -> str:
             f"--security-opt {each}=unconfined" for each in ("seccomp", "apparmor", "systempaths")
         )
         return f"start this container with {options}" if machine.is_in_container else "allow user namespaces"
-    return "" if machine.has_overlays else "set TMPDIR to a folder on ext4, XFS or Btrfs"
+    return "" if machine.reuses_copies else "set TMPDIR to a folder on ext4, XFS or Btrfs"
 
 
 def machine_text(machine: Machine) -> str:
@@ -62,9 +62,9 @@ def machine_text(machine: Machine) -> str:
             else "no: checks that need /tmp, a terminal or loopback take turns with the machine's"
         ),
         "Denying the network": "yes" if machine.can_confine(network=False) else "no",
-        "Overlays": "yes: a large workspace starts at once"
-        if machine.has_overlays
-        else "no: each workspace is copied",
+        "Reused copies": "yes: a large workspace starts quickly"
+        if machine.reuses_copies
+        else "no: each workspace is copied whole",
         "Containers": f"yes, with {machine.engine}"
         if machine.engine
         else "no: tasks with an image need Podman or Docker",

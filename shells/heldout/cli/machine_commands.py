@@ -45,7 +45,7 @@ def doctor() -> None:
             is_linux=sys.platform == "linux",
             landlock_abi=landlock_abi(),
             has_namespaces=has_namespaces(resources),
-            has_overlays=can_reuse_copies(resources),
+            reuses_copies=can_reuse_copies(resources),
             settings={name: _setting(name) for name in NAMESPACE_SETTINGS},
             turned_off=[
                 name

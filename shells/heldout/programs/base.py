@@ -15,6 +15,7 @@ from heldout.sandbox.hidden import HiddenPaths, within
 from heldout.signals import CancelSignal
 from heldout.storage.attempts import Keeper
 from heldout.storage.cache import Cache, cache_root
+from heldout.storage.copies import Copies
 from heldout.storage.layers import Layer
 from heldout.storage.workspaces import Scratch
 from heldout_core.errors import ErrorCode, EvaluationError, Refusal, invalid_options
@@ -37,9 +38,8 @@ _Shared = TypeVar("_Shared", bound=_Closable)
 
 
 class WorkspaceStart(NamedTuple):
-    """How a workspace was filled. Its `layers` lie below it, and are not in the folder itself."""
+    """How a workspace was filled."""
 
-    layers: tuple[str, ...] = ()
     home: Layer | None = None  # what its setup left in the home folder
     keeps_path: bool = False
 
@@ -99,6 +99,11 @@ class SharedResources:
         return self._folders.enter_context(closing(Scratch(self.scratch_parent)))
 
     @cached_property
+    def copies(self) -> Copies:
+        # A run has a workspace and a home folder, and so has its check.
+        return Copies(self.scratch, most_spares=4 * self.concurrency)
+
+    @cached_property
     def cache(self) -> Cache:
         """Where the user's cannot be written, one lasts for this evaluation."""
         with suppress(OSError):
@@ -109,10 +114,6 @@ class SharedResources:
     @property
     def hidden(self) -> HiddenPaths:
         return self.known_hidden.plus([str(self.scratch.root), *map(str, filter(None, [cache_root()]))])
-
-    def is_upper(self, workspace: str) -> bool:
-        """Whether a workspace holds only what its agent changed, with the rest in layers below it."""
-        return workspace in self.starts and bool(self.starts[workspace].layers)
 
     def require_not_hidden(self, folder: str) -> None:
         """For a folder that is copied to agents, where confinement could not help."""

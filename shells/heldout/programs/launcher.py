@@ -6,7 +6,7 @@ from contextlib import closing
 from functools import partial
 
 from heldout.programs.base import SharedResources, WorkspaceStart
-from heldout.programs.machine import copies_of, supervisors
+from heldout.programs.machine import supervisors
 from heldout.programs.processes import execute
 from heldout.sandbox.commands import PYTHON, RequiredPaths, filled, python_module, script_of
 from heldout.sandbox.protocol import ConfinementRequest, Execution, Folders, Launch, Place, Sandbox
@@ -51,7 +51,7 @@ class RunFolders:
     def fill_home(self, seen: Folders) -> None:
         """With what the task's setup left in its own, such as a compiler's cache."""
         if self._start.home and not self._is_filled:
-            copies = copies_of(self._resources)
+            copies = self._resources.copies
             copies.fill(
                 self.home, [self._start.home], seen[:2], copies.users_of(self.place.folders.workspace)
             )

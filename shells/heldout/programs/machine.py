@@ -13,7 +13,7 @@ from heldout.sandbox.protocol import FIXED, Confinement, Execution, Folders, Lau
 from heldout.sandbox.wrapper import Wrapped
 from heldout.signals import CancelSignal
 from heldout.storage.cache import cache_root
-from heldout.storage.copies import Copies, shows_every_change
+from heldout.storage.copies import shows_every_change
 from heldout.storage.workspaces import Scratch
 from heldout_core.errors import Refusal, unwrap
 from heldout_core.programs.visibility import check_landlock
@@ -85,11 +85,6 @@ def can_reuse_copies(resources: SharedResources) -> bool:
         _known[disk] = shows_every_change(str(folder.path))
         folder.cleanup()
     return _known[disk]
-
-
-def copies_of(resources: SharedResources) -> Copies:
-    # A run has a workspace and a home folder, and so has its check.
-    return resources.one(Copies, lambda: Copies(resources.scratch, most_spares=4 * resources.concurrency))
 
 
 def containers_of(resources: SharedResources) -> "Containers":

@@ -17,7 +17,7 @@ from heldout.fingerprints.fingerprint import Surroundings
 from heldout.fingerprints.steps import granted_paths, step_fingerprint
 from heldout.programs.base import SharedResources, WorkspaceStart
 from heldout.programs.launcher import Launcher, RunFolders, among
-from heldout.programs.machine import can_reuse_copies, containers_of, copies_of, has_namespaces, sandbox_of
+from heldout.programs.machine import can_reuse_copies, containers_of, has_namespaces, sandbox_of
 from heldout.sandbox.commands import RequiredPaths, programs_named
 from heldout.sandbox.installations import installation
 from heldout.sandbox.protocol import FIXED
@@ -282,7 +282,7 @@ class Setups:
         is_fixed = is_contained or has_namespaces(self._resources)
         # A link into the setup's home folder, as uv makes, leads to a run's own copy where that has a fixed path.
         paths = FIXED.workspace if is_fixed and not keeps_path else folder, *[FIXED.home] * is_fixed
-        copies_of(self._resources).fill(folder, [each.tree for each in made], paths, users)
+        self._resources.copies.fill(folder, [each.tree for each in made], paths, users)
         return WorkspaceStart(home=home, keeps_path=keeps_path)
 
     def require_startable(self, task: Task) -> None:

@@ -9,7 +9,6 @@ from attrs import evolve
 
 from heldout.programs.base import SharedResources, each_at_once, preparing
 from heldout.programs.checks import Checks
-from heldout.programs.machine import copies_of
 from heldout.programs.proofs import Proofs
 from heldout.programs.setups import Setups
 from heldout.storage.outputs import Outputs
@@ -43,7 +42,7 @@ class TaskRuns:
             checks and self._checks.shares_the_machine
         )
         # Made now, since workers must not each make their own.
-        _ = resources.cache, self._checks.turns, copies_of(resources)
+        _ = resources.cache, self._checks.turns, resources.copies
 
     def prepare(self, tasks: Sequence[Task], proves: bool) -> None:
         """Set the tasks up and prove them."""
@@ -87,7 +86,7 @@ class TaskRuns:
         task, folder = self._tasks[case.task_id], os.path.abspath(case.workspace_path)
         check = cast(Check, task.check)
         self._checks.turns.leave(case.run_id)
-        outputs = Outputs(folder, is_whole=True, untouched=copies_of(self._resources).untouched(folder))
+        outputs = Outputs(folder, is_whole=True, untouched=self._resources.copies.untouched(folder))
         checked = self._checks.run(task, check, outputs, case.signal)
         self._checks.keep(case.run_id, check, checked)
         if (run := checked.run) is None:

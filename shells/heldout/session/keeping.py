@@ -9,7 +9,14 @@ from attrs import evolve
 from heldout.programs.base import SharedResources
 from heldout.storage.attempts import kept_changes
 from heldout.storage.store import store_roots
-from heldout.storage.workspace_changes import Listing, find_changes, listing, restore_changes
+from heldout.storage.workspace_changes import (
+    FoundChanges,
+    Listing,
+    find_changes,
+    find_changes_in_copy,
+    listing,
+    restore_changes,
+)
 from heldout_core.call_traits import NonBlockingCall, StoppableCall
 from heldout_core.lifecycle.attempts import Attempt
 from heldout_core.lifecycle.calls import PlannedRun, RunCallbacks
@@ -25,17 +32,27 @@ class _WorkspaceKeeper:
         self, callbacks: RunCallbacks, resources: SharedResources, left_out: Collection[str]
     ) -> None:
         self._callbacks, self._keeper, self._left_out = callbacks, resources.keeper, left_out
-        self._is_upper = resources.is_upper
+        self._resources = resources
         self._before: dict[str, Listing] = {}  # for the runs under way
+
+    def _original_paths(self, root: str) -> Collection[str]:
+        """There are some only for a large copy of a task's files, whose changes are known without a listing."""
+        return self._resources.copies.original_paths(root) if root in self._resources.starts else ()
 
     def prepare(self, context: WorkspaceContext, path: Path) -> None:
         if self._callbacks.prepare_workspace:
             self._callbacks.prepare_workspace(context, path)
-        self._before[context.run_id] = listing(str(path), self._left_out)
+        if not self._original_paths(str(path)):
+            self._before[context.run_id] = listing(str(path), self._left_out)
+
+    def _changes(self, planned: PlannedRun, root: str) -> FoundChanges:
+        if original := self._original_paths(root):
+            return find_changes_in_copy(root, planned.task, original, self._resources.copies.untouched(root))
+        before, after = self._before.get(planned.run_id, {}), listing(root, self._left_out)
+        return find_changes(root, planned.task, before, after)
 
     def keep(self, planned: PlannedRun, attempt: Attempt, path: Path) -> None:
-        before, after = self._before.get(planned.run_id, {}), listing(str(path), self._left_out)
-        changes, outputs = find_changes(str(path), planned.task, before, after, self._is_upper(str(path)))
+        changes, outputs = self._changes(planned, str(path))
         packed = changes.packed() if changes.files or changes.deleted else b""
         if packed:
             diff = diff_text(planned.task.starter_files, changes)
@@ -45,7 +62,7 @@ class _WorkspaceKeeper:
         self._keeper.keep_attempt(planned.run_id, attempt, packed)
 
     def restore(self, planned: PlannedRun, path: Path) -> None:
-        restore_changes(str(path), kept_changes(self._keeper, planned), self._is_upper(str(path)))
+        restore_changes(str(path), kept_changes(self._keeper, planned))
 
     def record(self, run: RunRecord) -> object:
         self._before.pop(run.run_id, None)

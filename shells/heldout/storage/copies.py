@@ -9,7 +9,7 @@ import os
 import shutil
 import stat
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from threading import Lock
@@ -174,6 +174,11 @@ class Copies:
     def users_of(self, folder: str) -> str | None:
         copy = self._in_use.get(folder)
         return copy.users if copy else None
+
+    def original_paths(self, folder: str) -> Collection[str]:
+        """Of what the folder was filled with. There are none for an ordinary copy."""
+        copy = self._in_use.get(folder)
+        return copy.stamps.keys() if copy else ()
 
     def untouched(self, folder: str) -> set[str]:
         """The files and whole folders that are known to be as they were when the folder was filled."""

@@ -12,7 +12,6 @@ from heldout_core.limits import MIB
 from heldout_core.suites.rules import parents
 
 _LARGEST_SEARCHED = 256 * MIB
-_OPAQUE = "user.overlay.opaque"
 
 
 class Layer(NamedTuple):
@@ -124,18 +123,3 @@ def copy_layers(layers: Sequence[Layer], target: str, paths: tuple[str, ...]) ->
         os.chmod(target, mode)
         for path in layer.mentions:
             relocate(os.path.join(target, path), layer.paths, paths)
-
-
-def hides_what_is_below(entry: os.DirEntry[str]) -> bool:
-    """In an overlay's upper folder, everything does but a folder that was only added to."""
-    with suppress(OSError):
-        return (
-            not entry.is_dir(follow_symlinks=False)
-            or os.getxattr(entry, _OPAQUE, follow_symlinks=False) == b"y"
-        )
-    return False
-
-
-def mark_deleted(path: str) -> None:
-    """In an overlay's upper folder, a device numbered 0 stands for a deleted file."""
-    os.mknod(path, stat.S_IFCHR, 0)

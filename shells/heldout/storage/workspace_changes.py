@@ -2,14 +2,14 @@
 
 import os
 import stat
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Set
 from contextlib import suppress
 from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
 from heldout.storage.layers import make_folders_writable
-from heldout.storage.task_files import remove_file, replaced_files, write_files
+from heldout.storage.task_files import remove_file, write_files
 from heldout_core.lifecycle.attempts import FileChanges
 from heldout_core.limits import MIB
 from heldout_core.programs.checks import LARGEST_OUTPUT_BYTES, OutputRules
@@ -63,21 +63,16 @@ def _is_same(old: os.stat_result, new: os.stat_result) -> bool:
     return is_folder or _STAMP(old) == _STAMP(new)
 
 
-def find_changes(
-    root: str, task: Task, before: Listing, after: Listing, is_upper: bool = False
-) -> FoundChanges:
+def find_changes(root: str, task: Task, before: Listing, after: Listing) -> FoundChanges:
     """`before` is what a setup or a workspace factory had put there.
 
     An agent can be quicker than a file's timestamp, so starter files are compared by content unless they were copied
-    with an old one. An overlay's upper folder holds nothing but changes.
+    with an old one.
     """
-    starter = {
-        file.path: file
-        for file in (replaced_files(root, task.starter_files) if is_upper else task.starter_files)
-    }
+    starter = {file.path: file for file in task.starter_files}
     changed = {}
     for path, details in after.items():
-        old = None if is_upper else starter.get(path)
+        old = starter.get(path)
         is_aged = path in before and before[path].st_mtime < before[path].st_ctime - 1
         if old and old.kind is not FileKind.FOLDER and details.st_size == old.size and not is_aged:
             now = _as_file(root, path, details)
@@ -90,6 +85,24 @@ def find_changes(
             )
         if not is_same:
             changed[path] = details.st_size
+    return _to_keep(root, task, after, changed, {*before, *starter} - after.keys())
+
+
+def find_changes_in_copy(
+    root: str, task: Task, original: Collection[str], untouched: Set[str]
+) -> FoundChanges:
+    """For a workspace in which all but the `untouched` of its `original` paths is known to have changed."""
+    real = os.path.realpath(root)
+    after = listing(real, {f"{real}/{path}" for path in untouched})
+    lost = {path for path in original if path not in untouched and "__pycache__" not in path.split("/")}
+    changed = {path: details.st_size for path, details in after.items()}
+    return _to_keep(root, task, after, changed, lost - after.keys())
+
+
+def _to_keep(
+    root: str, task: Task, after: Listing, changed: Mapping[str, int], deleted: Set[str]
+) -> FoundChanges:
+    """`changed` has the size of each file."""
     rules = OutputRules.of(task, task.check) if task.check else None
     outputs = {path for path in changed if rules and rules.declares(path)}
     if len(after) == _MOST_LISTED or sum(changed[path] for path in outputs) > LARGEST_OUTPUT_BYTES:
@@ -99,13 +112,13 @@ def find_changes(
     files = (_as_file(root, path, after[path]) for path in sorted(changed if is_whole else outputs))
     kept = {file.path: file for file in files if file}
     # What could not be read did not reach the check either.
-    gone = ({*before, *starter} - after.keys()) | ((changed.keys() if is_whole else outputs) - kept.keys())
+    gone = deleted | ((changed.keys() if is_whole else outputs) - kept.keys())
     changes = FileChanges(tuple(kept.values()), tuple(sorted(gone)))
     return FoundChanges(changes, None if is_whole else task.check.outputs if task.check else ())
 
 
-def restore_changes(root: str, changes: FileChanges, is_upper: bool = False) -> None:
+def restore_changes(root: str, changes: FileChanges) -> None:
     make_folders_writable(root, [*changes.deleted, *(file.path for file in changes.files)])
     for path in changes.deleted:
-        remove_file(root, path, is_upper)
+        remove_file(root, path)
     write_files(root, changes.files)

@@ -14,7 +14,7 @@ BEST = Machine(
     is_linux=True,
     landlock_abi=2,
     has_namespaces=True,
-    has_overlays=True,
+    reuses_copies=True,
     settings={"kernel.unprivileged_userns_clone": "1"},
     turned_off=(),
     is_in_container=False,
@@ -27,17 +27,17 @@ def test_each_ability_of_a_machine_has_its_line():
         "Confinement:         yes, by Landlock ABI 2",
         "Namespaces:          yes: each program has its own /tmp, terminals, processes and loopback",
         "Denying the network: yes",
-        "Overlays:            yes: a large workspace starts at once",
+        "Reused copies:       yes: a large workspace starts quickly",
         "Containers:          yes, with podman",
         "",
         "There is nothing to improve.",
     ]
-    worst = evolve(BEST, landlock_abi=0, has_namespaces=False, has_overlays=False, engine=None)
+    worst = evolve(BEST, landlock_abi=0, has_namespaces=False, reuses_copies=False, engine=None)
     assert machine_text(worst).split("\n")[:5] == [
         "Confinement:         no, so programs need --image or --sandbox",
         "Namespaces:          no: checks that need /tmp, a terminal or loopback take turns with the machine's",
         "Denying the network: no",
-        "Overlays:            no: each workspace is copied",
+        "Reused copies:       no: each workspace is copied whole",
         "Containers:          no: tasks with an image need Podman or Docker",
     ]
     older = machine_text(evolve(worst, landlock_abi=3))
@@ -61,7 +61,7 @@ def test_each_ability_of_a_machine_has_its_line():
             "start this container with --security-opt seccomp=unconfined --security-opt apparmor=unconfined "
             "--security-opt systempaths=unconfined",
         ),
-        ({"has_overlays": False}, "set TMPDIR to a folder on ext4, XFS or Btrfs"),
+        ({"reuses_copies": False}, "set TMPDIR to a folder on ext4, XFS or Btrfs"),
     ],
 )
 def test_the_advice_is_for_the_greatest_lack(lacks, advice):

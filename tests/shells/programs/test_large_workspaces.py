@@ -76,6 +76,13 @@ def test_files_that_the_agent_left_alone_do_not_count_as_large_outputs(project, 
     assert list(map(verdicts, runs)) == [["pass"], ["fail"]]
 
 
+def test_files_that_the_agent_left_alone_do_not_keep_its_attempt_from_being_kept(
+    project, scratch, monkeypatch
+):
+    monkeypatch.setattr("heldout.storage.workspace_changes._MOST_LISTED", 100)
+    assert passes_and_regrades(task(project, check="test -e src/done"), "mkdir src; touch src/done")
+
+
 def described(root):
     def describe(entry):
         details = entry.stat(follow_symlinks=False)
