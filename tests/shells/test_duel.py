@@ -1,3 +1,4 @@
+import threading
 from pathlib import Path
 
 import pytest
@@ -109,14 +110,14 @@ def test_a_duel_is_resumed_only_with_the_question_and_order_it_began_with(shell,
 
 
 def test_retrying_one_sides_errors_moves_the_stop_in_both_folders(project):
-    down = [True]
+    is_up = threading.Event()
 
     def flaky(prompt):
-        return heldout.Failed("DOWN") if down[0] and prompt < "p2" else "wrong"
+        return heldout.Failed("DOWN") if not is_up.is_set() and prompt < "p2" else "wrong"
 
     sides = side("a", []), heldout.Candidate.from_function("b", flaky)
     first = heldout.run_duel(*sides, TASKS, repetitions=4, out="out")
-    down.clear(), down.append(False)
+    is_up.set()
     second = heldout.run_duel(*sides, TASKS, repetitions=4, out="out", retry_errors=True)
     assert len(second.baseline.runs) < len(first.baseline.runs)
     assert (

@@ -1,6 +1,7 @@
 """Digests of text that may hold secrets, for a results folder that is shared.
 
-A provider's key is left out, so that it can be rotated. It is known by its form, or by a name that means nothing else.
+A provider's key is left out, so that it can be rotated. It is known by its form, by a name that means nothing else, or
+by a long random value under a name like `key`.
 
 Any other value under a name like `password` or `token` may be a secret, but it may as well be a setting, so it counts.
 It goes into a check that is slow to work out and has only 16 bits. That misses one change in 65,536, and a list of
@@ -53,10 +54,16 @@ def _words(name: str) -> str:
     return "_".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)).lower()
 
 
+def _looks_random(value: str) -> bool:
+    """Words, names and ids have separators or no digits, and a list of answers has few distinct characters."""
+    runs = re.findall(r"[A-Za-z0-9]{20,}", value) if re.fullmatch(r"[\w.=+/-]+", value) else []
+    return any(len(set(run)) >= 10 and not run.isalpha() and not run.isdigit() for run in runs)
+
+
 def is_provider_key(name: str, value: str) -> bool:
     """An empty value counts too, since a key need not be there to read results."""
     value = value.strip().strip("\"'").removeprefix("Bearer ").removeprefix("Basic ")
-    if _KEY_FORM.fullmatch(value):
+    if _KEY_FORM.fullmatch(value) or (may_be_secret(name) and _looks_random(value)):
         return True
     if _words(name) == "token":  # it may also be a model's stop token
         return bool(re.fullmatch(rf"(?=.*[\d-])[\w.=+/-]{{{_SHORTEST_KEY},}}", value))

@@ -2,11 +2,17 @@
 
 A part has a name, such as "agent's file tools.py", and a value of words. Most words are digests, and two values are
 the same when they share one. The other words are the marks below. Whatever no mark excuses is a change.
+
+Results are shared, and a run may name a file after its prompt or its answer. So a name that the code itself does not
+hold is stored as a digest, such as `logs/#1f0c2a9d44be.json`.
 """
 
 import re
 from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
+
+from heldout_core.digests import digest
 
 Parts = Mapping[str, str]
 
@@ -27,7 +33,8 @@ _MARKS = frozenset({OPTIONAL, NAMED, READ, EXCUSED})
 
 _MOST_NAMED = 8
 _NUMBER = re.compile(r"[0-9a-f]{6,}(?:-[0-9a-f]{4,})*|\d+")
-_WILDCARD = re.compile(r"[*?\[]")
+_SUFFIX = re.compile(r"\.[a-z][a-z0-9]{0,7}\Z")
+_WITHHELD = re.compile(r"#(?P<form>[0-9a-f]{12})(?P<numbers>-[0-9a-f]{12})?(?P<suffix>\.\w+)?")
 
 
 def has_mark(value: str, mark: str) -> bool:
@@ -48,17 +55,37 @@ def parts_of(parts: Parts, *owners: str) -> dict[str, str]:
     return {name: value for name, value in parts.items() if name.startswith(starts)}
 
 
+@lru_cache(maxsize=1024)
+def withheld(name: str) -> str:
+    """What is stored for the name of a file or a folder. Names that differ only in their numbers start alike."""
+    suffix = found[0] if (found := _SUFFIX.search(name)) else ""
+    stem = name.removesuffix(suffix)
+    form = _NUMBER.sub("*", stem)
+    numbers = f"-{digest([stem])[-12:]}" if form != stem else ""
+    return f"#{digest([form])[-12:]}{numbers}{suffix}"
+
+
+def is_withheld(name: str) -> bool:
+    return bool(_WITHHELD.fullmatch(name))
+
+
 def output_pattern(path: str, is_alone: bool) -> str:
-    """What else runs are likely to write, given that they wrote this: `logs/run-*.txt` for `logs/run-12.txt`."""
-    folder, slash, name = _WILDCARD.sub("?", path).rpartition("/")
+    """What else runs are likely to write, given that they wrote the file of this stored path.
+
+    That is the same with other numbers in it. For a name without numbers, it is any like file in its subfolder.
+    """
+    exact = re.sub(r"[*?\[]", "?", path)
     if is_alone:
-        return folder + slash + name
-    stem, dot, suffix = name.partition(".")
-    if re.search(r"\d", folder + stem):
-        return _NUMBER.sub("*", folder + slash + stem) + dot + suffix
-    if folder.strip("./"):
-        return f"{folder}/*{dot}{suffix}"
-    return folder + slash + name
+        return exact
+    numbered = _WITHHELD.sub(_with_any_numbers, exact)
+    folder, _, name = exact.rpartition("/")
+    if numbered == exact and folder.strip("./") and (found := _WITHHELD.fullmatch(name)):
+        return f"{folder}/*{found['suffix'] or ''}"
+    return numbered
+
+
+def _with_any_numbers(name: re.Match[str]) -> str:
+    return name[0].replace(name["numbers"], "-*") if name["numbers"] else name[0]
 
 
 def output_patterns(*sides: Parts) -> set[str]:

@@ -153,6 +153,7 @@ def command_fingerprint(
     fingerprint.writable += map(os.path.realpath, writable)
     found = _CommandFiles(fingerprint, command, base, variables or {})
     given = [*found.given, *map(os.path.realpath, readable), *fingerprint.writable]
+    fingerprint.names_in_code.update(found.named.names, *(path.split(os.sep) for path in given))
     fingerprint.sources.update(filter(os.path.isfile, given))
     left_out = set(left_out).difference(fingerprint.sources, () if is_confined else found.named.files)
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from threading import RLock
@@ -26,6 +27,7 @@ from heldout.storage.memos import written_reports
 from heldout_core.digests import digest
 from heldout_core.programs.mentions import is_session_variable
 from heldout_core.programs.secret_digests import is_provider_key, variables_digest
+from heldout_core.programs.visibility import SOURCE_SUFFIXES
 from heldout_core.reports.fingerprints import (
     ABSENT,
     EXCUSED,
@@ -39,11 +41,13 @@ from heldout_core.reports.fingerprints import (
     Parts,
     has_mark,
     is_output,
+    is_withheld,
     joined,
     marks_of,
     output_pattern,
     output_patterns,
     parts_of,
+    withheld,
 )
 
 MOST_FILES_IN_A_FOLDER = 2000  # of one that code only names
@@ -91,6 +95,10 @@ class Surroundings:
         return path in self._reports or (stamp is not None and stamp.inode in self._logs)
 
 
+def _as_text(name: str) -> str:
+    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
+
+
 class Fingerprint:
     """`root` is the folder of the code. Files are named from there, so that they are the same in another checkout."""
 
@@ -116,6 +124,9 @@ class Fingerprint:
         self._written: dict[
             str, str
         ] = {}  # for each file that runs both read and write, its value before that
+        self._names: dict[str, str] = {}  # as they are stored, by path
+        self._paths: dict[str, str] = {}  # of the stored names that were looked for
+        self._listings: dict[str, dict[str, str]] = {}
         self._lock = RLock()
 
     def is_own(self, path: str) -> bool:
@@ -124,7 +135,7 @@ class Fingerprint:
     def files_below(self, folder: str, with_dot_files: bool = True) -> Iterator[str]:
         return files_below(folder, self.surroundings.not_searched, with_dot_files)
 
-    def name_of(self, path: str) -> str:
+    def _relative(self, path: str) -> str:
         if path.startswith(self.root + os.sep):
             name = path[len(self.root) + 1 :]
         elif path == self.root or not is_shared_folder(os.path.commonpath([path, self.root])):
@@ -133,12 +144,47 @@ class Fingerprint:
             name = os.path.join("~", os.path.relpath(path, home))
         else:
             name = path
-        return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
+        return _as_text(name)
+
+    def name_of(self, path: str) -> str:
+        """The form in which a path is stored."""
+        if path not in self._names:
+            relative = self._relative(path)
+            pieces = relative.split(os.sep)
+            if not path.endswith(SOURCE_SUFFIXES):
+                pieces = [each if self._is_in_code(each) else withheld(each) for each in pieces]
+            self._names[path] = "/".join(pieces)
+        return self._names[path]
+
+    def _is_in_code(self, piece: str) -> bool:
+        return piece in ("", ".", "..", "~") or piece in self.names_in_code
 
     def path_of(self, name: str) -> str:
-        return os.path.normpath(
-            os.path.join(self.root, os.path.expanduser(name) if name[:2] == "~/" else name)
-        )
+        """A withheld name is looked for among those that are there now."""
+        path = os.sep if name.startswith("/") else self.root
+        for piece in name.split("/"):
+            if piece == "~":
+                path = os.path.realpath(os.path.expanduser("~"))
+            elif is_withheld(piece):
+                path = os.path.join(path, self._by_withheld_name(path).get(piece, piece))
+            else:
+                path = os.path.normpath(os.path.join(path, piece))
+        self._paths[name] = path
+        return path
+
+    def _by_withheld_name(self, folder: str) -> dict[str, str]:
+        if folder not in self._listings:
+            self._listings[folder] = {}
+            with suppress(OSError):
+                self._listings[folder] = {withheld(_as_text(name)): name for name in os.listdir(folder)}
+        return self._listings[folder]
+
+    def in_full(self, part: str) -> str:
+        """The name of one of its parts, for a message to the user, with nothing withheld."""
+        what, _, name = part.rpartition(" ")
+        paths = self._paths | {stored: path for path, stored in self._names.items()}
+        is_own = part.startswith(f"{self.owner}'s ")
+        return f"{what} {self._relative(paths[name])}" if is_own and name in paths else part
 
     def _file_part(self, path: str) -> str:
         return self.owner + FILE + self.name_of(path)
@@ -243,12 +289,13 @@ class Fingerprint:
     def saw_listing(self, folder: str) -> None:
         if self.is_own(folder + os.sep) and not is_shared_folder(folder):
             value = self._listing(folder, output_patterns(self.parts))
+            self._paths[self.name_of(folder)] = folder
             self._set(self.owner + FOLDER + self.name_of(folder), joined(value, OPTIONAL))
 
     def saw_written(self, path: str, has_others_like_it: bool) -> None:
         """A run wrote the file, and it need not have been a run of this code."""
         with self._lock:
-            if not (self.stamps or self.is_observed) or not self.is_own(path):
+            if not self.is_own(path):
                 return
             value = self.parts.get(part := self._file_part(path), "")
             was_read = has_mark(value, READ) or (bool(value) and path.endswith(_DATABASE_SUFFIXES))
@@ -264,7 +311,7 @@ class Fingerprint:
             if (output := self.owner + OUTPUT + pattern) not in self.parts:
                 self._set(output, EXCUSED)
                 for name in [name for name in self.parts if FOLDER in name]:
-                    self.saw_listing(self.path_of(name.partition(FOLDER)[2]))
+                    self.saw_listing(self._paths[name.partition(FOLDER)[2]])
 
     def finish(self) -> None:
         """A file that runs read and then wrote, such as a database, may be found as it was or as they left it."""

@@ -53,6 +53,7 @@ class NamedFiles:
         self.files: set[str] = set()  # by their own names
         self.in_folders: set[str] = set()  # by the name of a folder, or by a pattern
         self.folders: set[str] = set()  # those that it names, with or without any of their files
+        self.names: set[str] = set()  # of files and folders, whether they exist or not
         self.variables: set[str] = set()
         self.suffixes: set[str] = set()  # strings such as ".md", by which code may pick files from a listing
         self._listings: dict[str, dict[str, os.DirEntry[str]]] = {}
@@ -68,6 +69,11 @@ class NamedFiles:
 
     def follow(self, mentions: Mentions, folder: str) -> None:
         """`folder` is that of the code."""
+        self.names.update(piece for path in mentions.paths for piece in path.split("/"))
+        self.follow_values(mentions, folder)
+
+    def follow_values(self, mentions: Mentions, folder: str) -> None:
+        """For paths that need not stand in the code itself."""
         values = self._fingerprint.surroundings.variables
         variables = mentions.variables(values)
         self.variables.update(variables)
@@ -113,7 +119,6 @@ class NamedFiles:
         """
         own, whole_paths = self._fingerprint, self._whole_paths(paths, bases)
         pieces = {piece for path in paths for piece in path.split("/") if piece.strip(".*")}
-        own.names_in_code.update(pieces)
         files, in_folders = set(filter(os.path.isfile, whole_paths)), set[str]()
         pending, seen = [*bases, *filter(os.path.isdir, whole_paths)], set[str]()
         named_folders = []

@@ -34,6 +34,7 @@ def step_fingerprint(step: Setup | Check, base: str, surroundings: Surroundings)
     named = NamedFiles(fingerprint, folders, reads_configuration=True)
     # Its relative paths start in the workspace, which has no folder yet.
     named.follow(mentions_in(" ".join(step.command), words_from=""), os.devnull)
+    fingerprint.names_in_code.update(named.names, *(path.split(os.sep) for path in readable))
     words = [word for each in step.command for word in each.split()]
     on_path = scripts_on_path(words, surroundings.variables.get("PATH", os.defpath), surroundings)
     fingerprint.named.update(named.files, on_path, filter(os.path.isfile, readable))

@@ -17,7 +17,8 @@ from heldout.fingerprints.python_code import callable_fingerprint
 from heldout.fingerprints.reads import Access, Listeners
 from heldout.fingerprints.steps import steps_fingerprints
 from heldout.programs.base import Component, Program
-from heldout_core.errors import ErrorCode, Refusal
+from heldout.sandbox.hidden import within
+from heldout_core.errors import ErrorCode, EvaluationError
 from heldout_core.judges.base import BuiltinJudge
 from heldout_core.programs.visibility import is_private_name
 from heldout_core.suites.task import Task
@@ -44,7 +45,7 @@ class Fingerprints:
         self._seen: set[tuple[int, Access, str]] = set()
         self._finders: list[OutputFinder] = []
         self._next_look = 0.0
-        self._readable_by_both: str | None = None
+        self.leak: EvaluationError | None = None  # once it is set, no further verdict can be trusted
         self._lock = RLock()
         self.judge = self._of("judge", judge)
         # What the judge's code names may hold the answers, so confined agents are kept from it.
@@ -162,17 +163,16 @@ class Fingerprints:
         if path in self.judges_data or is_script(path) or not self.judge.is_own(path):
             return
         for agent in self._confined_programs():
-            if agent.stamps.get(path) and path not in agent.sources and not _is_private(path):
-                self._readable_by_both = path
+            is_granted = path in agent.sources or any(within(path, each) for each in agent.writable)
+            if agent.stamps.get(path) and not is_granted and not _is_private(path):
+                self.leak = EvaluationError(
+                    ErrorCode.JUDGE_FAILED,
+                    f"the judge read {path}, which the agent can read too; move it away from the agent's folder, "
+                    "or grant it to the agent by name with --allow-read if it holds no answers",
+                )
 
     def after_run(self) -> None:
         """Called before a run counts. Looking at every file takes a while, so it is not done after each."""
-        if self._readable_by_both:
-            raise Refusal(
-                f"the judge read {self._readable_by_both}, which the agent can read too; move it away from the "
-                "agent's folder, or grant it to the agent with --allow-read if it holds no answers",
-                code=ErrorCode.JUDGE_FAILED,
-            )
         if (started := monotonic()) >= self._next_look:
             self._look_for_outputs()
             pause = (monotonic() - started) / _SHARE_OF_TIME_FOR_LOOKS

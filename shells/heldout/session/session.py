@@ -227,6 +227,9 @@ class EvaluationSession(Session[Reports]):
         self._resources.append(resources)
 
         def record(run: RunRecord) -> None:
+            if leak := self._identity.fingerprints.leak:
+                self.tracker.fail(leak)
+                return
             self._identity.fingerprints.after_run()
             side.store(run)
             self.tracker.record(position, run)

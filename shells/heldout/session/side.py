@@ -143,6 +143,16 @@ class Side:
             changed_at |= each.times_of_files() if stored.manifest.format_version < 3 else {}
         return stored.changes(with_parts(wanted, parts), changed_at)
 
+    def _in_full(self, found: Changes) -> Changes:
+        """For a refusal, which may name the files that a results folder withholds."""
+
+        def in_full(name: str) -> str:
+            for each in self._fingerprints:
+                name = each.in_full(name)
+            return name
+
+        return found._replace(agent=list(map(in_full, found.agent)), judge=list(map(in_full, found.judge)))
+
     def _take_over(self, stored: StoredResults, with_judge: bool) -> None:
         agent, judge, *_ = self._fingerprints
         for each in (agent, judge) if with_judge else (agent,):
@@ -153,7 +163,7 @@ class Side:
     ) -> Manifest:
         stored, journal = read_tries(path)
         found, self._other = self._changes(stored, wanted), KeptRuns(self._store, stored.manifest.attempts_id)
-        unwrap(check_reuse(path, found, self._settings.allow_changed or regrade))
+        unwrap(check_reuse(path, self._in_full(found), self._settings.allow_changed or regrade))
         kept = self.keeper.masker.unmasked(self._other.attempts(), order.tasks, identity.is_users_judge)
         other = OtherResults(stored.manifest, journal.runs, kept, (path / REPORT).exists())
         same_judge = not (regrade or found.judge or EXTRACT_KEY in found.others)
@@ -186,7 +196,11 @@ class Side:
             allowed = settings.allow_changed
             unwrap(
                 check_resume(
-                    folder.path, found, resume=resume, finished=folder.is_finished, allow_changed=allowed
+                    folder.path,
+                    found and self._in_full(found),
+                    resume=resume,
+                    finished=folder.is_finished,
+                    allow_changed=allowed,
                 )
             )
             folder.read_runs(wanted.candidate_id, order)

@@ -37,6 +37,7 @@ def digests(text, value):
         ("token={}", "abcdef-one", "abcdef-two"),
         ("Authorization=Bearer {}", "one", "two"),
         ("anything={}", ONE, TWO),
+        ("GATEWAY_KEY={}", "9f8a7b6c5d4e3f2a1b0c9d8e", "0a1b2c3d4e5f6a7b8c9d0e1f"),
     ],
 )
 def test_a_providers_key_is_left_out(text, one, two):
@@ -49,6 +50,8 @@ def test_a_providers_key_is_left_out(text, one, two):
         ("stop_token={}", "yes", "no"),
         ("token={}", "END_OF_TEXT", "END_OF_TURN"),
         ("ANSWER_KEY={}", "abcdabcd", "dcbadcba"),
+        ("ANSWER_KEY={}", "A1B2" * 8, "B1A2" * 8),
+        ("revision={}", "9f8a7b6c5d4e3f2a1b0c9d8e", "0a1b2c3d4e5f6a7b8c9d0e1f"),
         ("access={}", "yes", "no"),
         ("USE_API_KEY={}", "yes", "no"),
         ("max_tokens={}", "100", "200"),

@@ -1,6 +1,6 @@
 import pytest
 
-from heldout_core.reports.fingerprints import at_most_a_few, differing, output_pattern
+from heldout_core.reports.fingerprints import at_most_a_few, differing, is_output, output_pattern, withheld
 
 MAIN, LOG, MODEL, SETTING = (
     "agent's file main.py",
@@ -51,16 +51,25 @@ def test_the_cause_is_named_and_nothing_that_followed_from_it():
     assert at_most_a_few(list("abcdefghij")) == [*"abcdefgh", "2 more"]
 
 
+def stored(path):
+    return "/".join(piece if piece in ("..", "logs") else withheld(piece) for piece in path.split("/"))
+
+
 @pytest.mark.parametrize(
-    ("path", "pattern"),
+    ("written", "like", "unlike"),
     [
-        ("run-12.txt", "run-*.txt"),
-        ("out/2027-01-04/0fa3b2c4-77aa-4bcd.mp3", "out/*-*-*/*.mp3"),
-        ("logs/what is [x].tar.gz", "logs/*.tar.gz"),
-        ("../calls.txt", "../calls.txt"),
-        ("a[b]*.txt", "a?b]?.txt"),
+        ("run-12.txt", "run-7.txt", "note-7.txt"),
+        ("logs/2027-01-04/0fa3b2c4-77aa-4bcd.mp3", "logs/2028-02-05/9999aaaa-0000-4bcd.mp3", "logs/a/1.mp3"),
+        ("logs/what is [x].json", "logs/other.json", "logs/other.txt"),
+        ("../calls.txt", "../calls.txt", "../other.txt"),
     ],
 )
-def test_an_output_stands_for_those_that_differ_in_a_number_or_share_its_folder(path, pattern):
-    assert output_pattern(path, is_alone=False) == pattern
-    assert "*" not in output_pattern(path, is_alone=True)
+def test_an_output_stands_for_those_that_differ_in_a_number_or_share_its_subfolder(written, like, unlike):
+    patterns = [output_pattern(stored(written), is_alone=False)]
+    assert [is_output(stored(each), patterns) for each in (written, like, unlike)] == [True, True, False]
+    assert output_pattern(stored(written), is_alone=True) == stored(written)
+
+
+def test_a_withheld_name_keeps_only_its_suffix():
+    assert [withheld(name)[13:] for name in ("Paris.txt", "It is x.Paris", "a.tar.gz")] == [".txt", "", ".gz"]
+    assert len({withheld(name) for name in ("a1.txt", "a2.txt", "b1.txt")}) == 3

@@ -72,7 +72,7 @@ def test_every_kind_of_candidate_runs_and_nothing_private_is_shown_or_stored(nam
     report = heldout.parse_evaluation_report(Path("out/report.json").read_text())
     assert verdicts(report) == ["pass", "pass", "fail", "fail"]
     manifest = json.loads(Path("out/manifest.json").read_text())
-    assert (manifest["formatVersion"], manifest["settings"]["repetitions"]) == (2, 2)
+    assert (manifest["formatVersion"], manifest["settings"]["repetitions"]) == (3, 2)
     assert manifest["suiteDigest"].startswith("sha256:")
     assert "CANARY" not in done.console + "".join(file.read_text() for file in Path("out").iterdir())
 

@@ -62,20 +62,20 @@ def test_a_functions_reply_is_masked_and_graded_again_only_with_the_same_value(n
 def test_an_attempt_is_graded_as_it_was_or_made_again_and_named(way, is_rotated, monkeypatch, recwarn):
     def judge(case):
         assert not Path("broken").exists()
-        return heldout.Judgement("pass" if case.reply == f"use {os.environ['A_KEY']}" else "fail")
+        return heldout.Judgement("pass" if case.reply == f"use {os.environ['API_KEY']}" else "fail")
 
-    monkeypatch.setenv("A_KEY", KEY)
-    agent, tasks = quoting("A_KEY"), tasks_of(echoes(1))
+    monkeypatch.setenv("API_KEY", KEY)
+    agent, tasks = quoting("API_KEY"), tasks_of(echoes(1))
     Path("broken").touch()
     refusal("JUDGE_FAILED", heldout.run_evaluation, agent, tasks, judge=judge, out="out")
     Path("broken").unlink()
     if is_rotated:
-        monkeypatch.setenv("A_KEY", "CANARY-rotated")
+        monkeypatch.setenv("API_KEY", "CANARY-rotated")
     options = {"out": "out", "resume": True} if way == "resume" else {"out": "new", "reuse": "out"}
     report = heldout.run_evaluation(agent, tasks, judge=judge, allow_changed=True, **options)
     assert (verdicts(report), report.provenance.work.made_runs) == (["pass"], int(is_rotated))
     told = [str(each.message) for each in recwarn if each.category is heldout.StoreWarning]
-    assert any("run-000001" in each and "A_KEY" in each for each in told) == is_rotated
+    assert any("run-000001" in each and "API_KEY" in each for each in told) == is_rotated
     assert b"CANARY" not in all_that_is_kept()
 
 

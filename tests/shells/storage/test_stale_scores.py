@@ -194,6 +194,20 @@ def test_a_file_that_a_function_would_now_find_is_a_change(project):
     assert "agent's folder ." in run("out", "--resume", *FUNCTION, status=2).stderr
 
 
+def test_results_hold_no_name_that_a_run_made_of_its_prompt_and_no_secret(project):
+    body = (
+        "(HERE / f'{prompt}.txt').write_text(os.environ['PGPASSWORD']) and (HERE / 'kb' / prompt).read_text()"
+    )
+    make_project(answering(body), {"kb/CANARY": "yes"})
+    write(".", {"suite.csv": "prompt,answer\nCANARY,yes"})
+    env = environment(PGPASSWORD="CANARY-password")
+    run("out", *FUNCTION, env=env)
+    apply("kb/CANARY")
+    assert "agent's file kb/CANARY;" in run("out", "--resume", *FUNCTION, status=2, env=env).stderr
+    run("out", "--resume", "--allow-changed", *FUNCTION, env=env)
+    assert not any("CANARY" in file.read_text() for file in Path("out").iterdir())
+
+
 def test_what_was_read_before_a_kill_is_known_after_it(project):
     code = answering(f"{COMPUTED}.read_text() if prompt == 'q' else os.kill(os.getpid(), 9)")
     make_project(code, {"system.txt": "yes"})
@@ -357,7 +371,10 @@ def test_an_edit_of_a_judge_is_graded_again_and_does_not_compare(project, name, 
         ["fail"] * 2,
     ]
     refused = cli("compare", "before", "after", status=2).stderr
-    assert "different judges" in refused and edit.edited in refused
+    assert "different judges" in refused
+    assert edit.edited in refused or edit.edited not in edit.code.replace(
+        "import_module('tools')", "tools.py"
+    )
 
 
 @pytest.mark.parametrize(
@@ -509,9 +526,9 @@ def test_an_edit_of_what_a_setup_or_a_check_is_granted_is_never_met_with_the_old
     assert f"{owner}'s file ../bot/{owner}/{edited};" in run_into("before", "--resume", status=2).stderr
     run_into("fresh")
     assert [verdicts(heldout.read_results(out)) for out in ("before", "fresh")] == [["pass"], ["fail"]]
-    assert edited in cli("compare", "before", "fresh", status=2).stderr
+    assert f"{owner}'s file ../bot/{owner}/" in cli("compare", "before", "fresh", status=2).stderr
     if owner == "check":
         run_into("reused", "--reuse", "before")
         assert verdicts(heldout.read_results("reused")) == ["fail"]
     else:
-        assert edited in cli("regrade", "before", "suite", "--out", "regraded", status=2).stderr
+        assert "setup's file" in cli("regrade", "before", "suite", "--out", "regraded", status=2).stderr
