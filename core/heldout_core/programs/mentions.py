@@ -8,20 +8,24 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from heldout_core.lazy_patterns import on_first_use
+
 _LONGEST_PATH = 250
-_PATH_LIKE = re.compile(r"[\w.~@+*-]*+(?:/[\w.~@+*-]*+)*+")
-_QUOTED = re.compile(r"""["'`]([\w.@+* -]{1,100})["'`]""")
+_PATH_LIKE = on_first_use(r"[\w.~@+*-]*+(?:/[\w.~@+*-]*+)*+")
+_QUOTED = on_first_use(r"""["'`]([\w.@+* -]{1,100})["'`]""")
 # A word such as "data" is a key or a label, unless its line does something with paths.
-_ABOUT_PATHS = re.compile(r"/|path|join|dir|folder|glob|open|load|read|walk", re.IGNORECASE)
-_IMPORT = re.compile(r"\b(?:import|from)[ \t]+(\.*\w[\w.]*(?:[ \t]*,[ \t]*\w[\w.]*)*)|[ \t]-m[ \t]+([\w.]+)")
-_IMPORT_BY_NAME = re.compile(
+_ABOUT_PATHS = on_first_use(r"/|path|join|dir|folder|glob|open|load|read|walk", re.IGNORECASE)
+_IMPORT = on_first_use(
+    r"\b(?:import|from)[ \t]+(\.*\w[\w.]*(?:[ \t]*,[ \t]*\w[\w.]*)*)|[ \t]-m[ \t]+([\w.]+)"
+)
+_IMPORT_BY_NAME = on_first_use(
     r"\b(?:import|import_module|__import__|require\w*|from)\b[^'\"\n]{0,20}['\"]([^'\"\n]+)"
 )
-_FIRST_QUOTED_WORD = re.compile(r"""["'`]([\w.-]+)""")
-_WORD = re.compile(r"[A-Za-z_]\w*")
+_FIRST_QUOTED_WORD = on_first_use(r"""["'`]([\w.-]+)""")
+_WORD = on_first_use(r"[A-Za-z_]\w*")
 
 # Variables that say where a process runs, and so differ in every terminal and CI job.
-_OF_THE_SESSION = re.compile(
+_OF_THE_SESSION = on_first_use(
     r"_|PATH|HOME|PWD|OLDPWD|SHLVL|SHELL|USER|USERNAME|LOGNAME|HOSTNAME|TMP|TMPDIR|TEMP|DISPLAY|COLUMNS|LINES|PS\d"
     r"|TERM|COLORTERM|NO_COLOR|FORCE_COLOR|STY|WINDOWID|CI|VIRTUAL_ENV|LD_LIBRARY_PATH|PYTHON[A-Z]*"
     r"|(?:TERM|ITERM|TMUX|SSH|XDG|DBUS|VSCODE|CONDA|PYTEST|HELDOUT|DASK|SSL_CERT)(?:_\w+)?"
@@ -31,7 +35,7 @@ _OF_THE_SESSION = re.compile(
 
 
 def is_session_variable(name: str) -> bool:
-    return bool(_OF_THE_SESSION.fullmatch(name))
+    return bool(_OF_THE_SESSION().fullmatch(name))
 
 
 class Mentions(NamedTuple):
@@ -51,18 +55,18 @@ class Mentions(NamedTuple):
 
 
 def _paths(text: str) -> set[str]:
-    found = {word for word in _PATH_LIKE.findall(text) if "." in word or "/" in word}
+    found = {word for word in _PATH_LIKE().findall(text) if "." in word or "/" in word}
     for line in text.splitlines():
-        if ('"' in line or "'" in line or "`" in line) and (quoted := _QUOTED.findall(line)):
-            is_about_paths = _ABOUT_PATHS.search(line)
+        if ('"' in line or "'" in line or "`" in line) and (quoted := _QUOTED().findall(line)):
+            is_about_paths = _ABOUT_PATHS().search(line)
             found.update(word for word in quoted if is_about_paths or "." in word)
     return {word for word in found if word.strip("./") and len(word) <= _LONGEST_PATH}
 
 
 def _modules(text: str) -> set[str]:
-    dotted = [name for match in _IMPORT.findall(text) for name in re.split(r"[,\s]+", "".join(match))]
+    dotted = [name for match in _IMPORT().findall(text) for name in re.split(r"[,\s]+", "".join(match))]
     found = {name.strip(".").replace(".", "/") for name in dotted}
-    for name in _IMPORT_BY_NAME.findall(text):
+    for name in _IMPORT_BY_NAME().findall(text):
         name = name.partition("{")[0].partition("$")[0]  # of a name that is worked out, the package is known
         found.add(name if "/" in name else name.strip(".").replace(".", "/"))
     return {name for name in found if name.strip("./") and len(name) <= _LONGEST_PATH}
@@ -70,8 +74,8 @@ def _modules(text: str) -> set[str]:
 
 def mentions_in(text: str, words_from: str | None = None) -> Mentions:
     """`words_from` is the part of the text in which a variable can be named, if not all of it."""
-    words = set(_WORD.findall(text if words_from is None else words_from))
+    words = set(_WORD().findall(text if words_from is None else words_from))
     if "BaseSettings" in text:  # pydantic reads the variable MODEL into a field called model
-        words |= {word.upper() for word in _WORD.findall(text)}
-    quoted = frozenset(_FIRST_QUOTED_WORD.findall(text))
+        words |= {word.upper() for word in _WORD().findall(text)}
+    quoted = frozenset(_FIRST_QUOTED_WORD().findall(text))
     return Mentions(frozenset(_paths(text)), frozenset(_modules(text)), frozenset(words), quoted)

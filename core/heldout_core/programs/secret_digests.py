@@ -14,6 +14,7 @@ from functools import lru_cache
 from hashlib import pbkdf2_hmac, sha256
 
 from heldout_core.digests import digest
+from heldout_core.lazy_patterns import on_first_use
 from heldout_core.programs.visibility import SOURCE_SUFFIXES
 
 LARGEST_CONFIGURATION = 64 * 1024  # the digest of a longer file gives nothing away
@@ -21,7 +22,7 @@ _LARGEST_SECRET_FILE = 256
 _SHORTEST_KEY, _SHORTEST_SECRET = 8, 4
 _CHECK_ROUNDS, _CHECK_BYTES = 50_000, 2
 
-_KEY_FORM = re.compile(
+_KEY_FORM = on_first_use(
     r"\b(?:sk-[\w-]{16,}|(?:gsk|xai|hf|gh[ops]|pplx|r8|fw|csk)[-_][A-Za-z0-9]{20,}|AIza[\w-]{30,}"
     r"|A[KS]IA[0-9A-Z]{16}|eyJ[\w-]{8,}\.[\w-]+\.[\w-]+)"
 )
@@ -33,19 +34,19 @@ _PROVIDERS = (
     "deepseek|xai|cohere|fireworks|replicate|litellm|github|gh"
 )
 # These are matched against a name's words in lower case, joined by underscores.
-_KEY_NAME = re.compile(
+_KEY_NAME = on_first_use(
     r"(?:^|_)(?:api_?(?:key|token)(?:_|$)|(?:access|refresh|o?auth|id|session|bearer)_token$|authorization$)"
     rf"|(?:^|_)(?:{_PROVIDERS})_(?:\w+_)?(?:key|key_id|token|secret)$"
 )
-_SECRET_NAME = re.compile(r"passw|(?:^|_)(?:pass|pwd|pin|secret|token|key|credentials?|auth)(?:_|$)")
-_SWITCH = re.compile(r"yes|no|true|false|on|off|none|null|[01]|.*\s.*", re.IGNORECASE | re.DOTALL)
+_SECRET_NAME = on_first_use(r"passw|(?:^|_)(?:pass|pwd|pin|secret|token|key|credentials?|auth)(?:_|$)")
+_SWITCH = on_first_use(r"yes|no|true|false|on|off|none|null|[01]|.*\s.*", re.IGNORECASE | re.DOTALL)
 _WORDS_OF_SECRETS = ("passw", "secret", "token", "credential", "key", "auth")
-_ASSIGNMENT = re.compile(
+_ASSIGNMENT = on_first_use(
     rf"(?<![\w.-])(?=[\w.-]{{0,80}}?(?:{'|'.join(_WORDS_OF_SECRETS)}))(?!key\b)(?P<name>[\w.-]{{1,80}})"
     r"""["']?[ \t]*[:=][ \t]*(?P<value>"[^"\n]*"|'[^'\n]*'|(?:Bearer |Basic )?[^\s,;&{\[]+)""",
     re.IGNORECASE,
 )
-_PASSWORD_IN_URL = re.compile(r"(?<=://)[^/\s@]++(?=@)")
+_PASSWORD_IN_URL = on_first_use(r"(?<=://)[^/\s@]++(?=@)")
 # Programs rewrite these whenever they renew a login, with its time of expiry.
 _LOGIN_FILES = ("auth.json", ".credentials.json")
 
@@ -63,15 +64,15 @@ def _looks_random(value: str) -> bool:
 def is_provider_key(name: str, value: str) -> bool:
     """An empty value counts too, since a key need not be there to read results."""
     value = value.strip().strip("\"'").removeprefix("Bearer ").removeprefix("Basic ")
-    if _KEY_FORM.fullmatch(value) or (may_be_secret(name) and _looks_random(value)):
+    if _KEY_FORM().fullmatch(value) or (may_be_secret(name) and _looks_random(value)):
         return True
     if _words(name) == "token":  # it may also be a model's stop token
         return bool(re.fullmatch(rf"(?=.*[\d-])[\w.=+/-]{{{_SHORTEST_KEY},}}", value))
-    return bool(_KEY_NAME.search(_words(name))) and not _SWITCH.fullmatch(value)
+    return bool(_KEY_NAME().search(_words(name))) and not _SWITCH().fullmatch(value)
 
 
 def may_be_secret(name: str) -> bool:
-    return bool(_SECRET_NAME.search(_words(name)))
+    return bool(_SECRET_NAME().search(_words(name)))
 
 
 @lru_cache(maxsize=256)
@@ -98,12 +99,12 @@ class _Sorted:
 
     def text(self, text: str) -> str:
         if "://" in text:
-            text = _PASSWORD_IN_URL.sub(lambda match: self.secret(match[0]), text)
+            text = _PASSWORD_IN_URL().sub(lambda match: self.secret(match[0]), text)
         lowered = text.lower()
         if any(word in lowered for word in _WORDS_OF_SECRETS):
-            text = _KEY_FORM.sub("", _ASSIGNMENT.sub(self._assignment, text))
+            text = _KEY_FORM().sub("", _ASSIGNMENT().sub(self._assignment, text))
         elif len(text) <= _LARGEST_SECRET_FILE:
-            text = _KEY_FORM.sub("", text)
+            text = _KEY_FORM().sub("", text)
         return text
 
     def _assignment(self, match: re.Match[str]) -> str:
@@ -152,7 +153,7 @@ def source_digest(text: str) -> str:
         is_key = match["value"][0] in "'\"" and is_provider_key(match["name"], match["value"])
         return match["name"] if is_key else match[0]
 
-    return digest([_KEY_FORM.sub("", _ASSIGNMENT.sub(without_key, text))])
+    return digest([_KEY_FORM().sub("", _ASSIGNMENT().sub(without_key, text))])
 
 
 def content_digest(name: str, content: bytes) -> str:
@@ -160,7 +161,7 @@ def content_digest(name: str, content: bytes) -> str:
     if name.endswith(SOURCE_SUFFIXES):
         return sha256(_KEY_FORM_IN_SOURCE.sub(b"", content)).hexdigest()
     own, text = _Sorted(), content.decode(errors="surrogateescape")
-    if name in _LOGIN_FILES and _KEY_FORM.search(text):
+    if name in _LOGIN_FILES and _KEY_FORM().search(text):
         return digest([name])
     if len(text) <= _LARGEST_SECRET_FILE and not re.search(r"[:=]", text):
         return own.digest([own.value(name.rpartition(".")[0] or name, text)])

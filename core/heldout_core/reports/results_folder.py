@@ -11,7 +11,7 @@ seen to use. Those are moved into the manifest when it finishes.
 
 import json
 from collections.abc import Collection, Iterable, Mapping
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, cast
 
 from attrs import evolve, frozen
 
@@ -97,8 +97,12 @@ def check_format_version(data: object) -> None:
 
 
 def manifest_text(manifest: Manifest) -> str:
-    without_copies = evolve(manifest, provenance=evolve(manifest.provenance, grading_parts=FrozenDict()))
-    return json.dumps(unstructure(without_copies), indent=2) + "\n"
+    """The fingerprints may be many, and are plain already. The provenance's parts are copies of some of them."""
+    rest = evolve(
+        manifest, fingerprints={}, provenance=evolve(manifest.provenance, grading_parts=FrozenDict())
+    )
+    data = cast(dict[str, object], unstructure(rest)) | {"fingerprints": dict(manifest.fingerprints)}
+    return json.dumps(data, indent=2) + "\n"
 
 
 def with_parts(manifest: Manifest, parts: Mapping[str, str]) -> Manifest:

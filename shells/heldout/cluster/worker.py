@@ -60,7 +60,7 @@ class _WorkerSession(Session[None]):
         for prepare in resources.preparations:
             prepare(self._tasks, True)
         listeners = (partial(_note_access, each) for each in self.result.accesses)
-        self.stack.enter_context(watching(callbacks, Listeners(*listeners)))
+        self.stack.enter_context(watching(callbacks, Listeners(*listeners), self.tracker.under_way))
         self.tracker.load(Schedule(Plan(order=self._order)), [{}], [callbacks], settings)
 
     def _record(self, run: RunRecord) -> None:

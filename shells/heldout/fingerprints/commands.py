@@ -4,11 +4,21 @@ import os
 import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from heldout.fingerprints.files import digests_of, entries_of, files_below, is_log, is_users, short, stamp_of
+from heldout.fingerprints.files import (
+    digests_of,
+    entries_of,
+    files_below,
+    is_log,
+    is_script,
+    is_users,
+    short,
+    stamp_of,
+)
 from heldout.fingerprints.fingerprint import Fingerprint, Surroundings
-from heldout.fingerprints.named_files import NamedFiles, is_script, mentions_of
+from heldout.fingerprints.named_files import NamedFiles, mentions_of
 from heldout.sandbox.commands import is_installed, is_interpreter, required_paths, resolve_command, shebang
-from heldout.sandbox.grants import is_shared_folder, is_source
+from heldout.sandbox.grants import is_source
+from heldout.sandbox.hidden import is_shared_folder
 from heldout.sandbox.installations import editable_sources
 from heldout_core.digests import digest
 from heldout_core.programs.mentions import mentions_in

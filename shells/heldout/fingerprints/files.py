@@ -12,14 +12,14 @@ from hashlib import file_digest
 from typing import NamedTuple
 
 import heldout_core
-from heldout.sandbox.grants import is_shared_folder
-from heldout.sandbox.hidden import within
+from heldout.sandbox.hidden import is_shared_folder, within
 from heldout.storage.memos import read_memo, write_memo
 from heldout_core.digests import digest
 from heldout_core.limits import MIB
 from heldout_core.programs.secret_digests import LARGEST_CONFIGURATION, content_digest
 from heldout_core.programs.visibility import (
     SCRATCH_PREFIX,
+    SOURCE_SUFFIXES,
     is_environment,
     is_made_by_tools,
     is_private_folder,
@@ -72,6 +72,16 @@ def is_users(path: str) -> bool:
     if not path.startswith("/") or path.startswith(_OF_THE_MACHINE) or path.startswith(_OURS):
         return False
     return not any(part in path for part in _INSTALLED)
+
+
+def is_script(path: str) -> bool:
+    if "." in os.path.basename(path):
+        return path.endswith(SOURCE_SUFFIXES)
+    if stamp_of(path) is None:  # opening a pipe would wait for ever
+        return False
+    with suppress(OSError), open(path, "rb") as file:
+        return file.read(2) == b"#!"
+    return False
 
 
 def is_log(path: str) -> bool:

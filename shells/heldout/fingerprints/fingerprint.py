@@ -20,8 +20,7 @@ from heldout.fingerprints.files import (
     short,
     stamp_of,
 )
-from heldout.sandbox.grants import is_shared_folder, is_under
-from heldout.sandbox.hidden import HiddenPaths, within
+from heldout.sandbox.hidden import HiddenPaths, is_shared_folder, is_under, within
 from heldout.storage.cache import cache_root
 from heldout.storage.memos import written_reports
 from heldout_core.digests import digest

@@ -9,11 +9,9 @@ from functools import lru_cache
 from itertools import islice, product
 from pathlib import Path
 
-from heldout.fingerprints.files import Stamp, entries_of, stamp_of
+from heldout.fingerprints.files import Stamp, entries_of, is_script, stamp_of
 from heldout.fingerprints.fingerprint import MOST_FILES_IN_A_FOLDER, Fingerprint
-from heldout.sandbox.commands import shebang
-from heldout.sandbox.grants import is_shared_folder
-from heldout.sandbox.hidden import within
+from heldout.sandbox.hidden import is_shared_folder, within
 from heldout_core.limits import MIB
 from heldout_core.programs.mentions import Mentions, mentions_in
 from heldout_core.programs.visibility import SOURCE_SUFFIXES
@@ -24,10 +22,6 @@ _LARGEST_CONFIGURATION = MIB // 16
 _MOST_SCRIPTS_READ = 200
 _PYTHON_COMMENTS = re.compile(r'^[ \t]*(?:#.*|"""(?s:.*?)""")', re.MULTILINE)
 _OTHER_COMMENTS = re.compile(r"^[ \t]*(?:#|//|\*|/\*).*", re.MULTILINE)
-
-
-def is_script(path: str) -> bool:
-    return path.endswith(SOURCE_SUFFIXES) or ("." not in os.path.basename(path) and bool(shebang(path)))
 
 
 def mentions_of(path: str) -> Mentions:

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from heldout.fingerprints.files import stamp_of
+from heldout.fingerprints.files import is_script, stamp_of
 from heldout.fingerprints.fingerprint import Fingerprint
-from heldout.fingerprints.named_files import is_script
 from heldout.sandbox.hidden import within
 
 

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import lru_cache
 
@@ -20,7 +20,7 @@ from heldout.fingerprints.python_objects import (
     plain_text,
     source_at,
 )
-from heldout.sandbox.grants import is_shared_folder
+from heldout.sandbox.hidden import folders_above, is_shared_folder
 from heldout_core.digests import digest
 from heldout_core.programs.mentions import mentions_in
 from heldout_core.programs.python_source import Used
@@ -40,9 +40,8 @@ class _Digests:
     """Of settings. The folders of this checkout are taken out of them, and so are providers' keys."""
 
     def __init__(self, fingerprint: Fingerprint) -> None:
-        folders = {fingerprint.root, os.path.dirname(fingerprint.root), os.getcwd()}
-        folders |= {os.path.expanduser("~")}
-        folders |= {str(each) for each in _above(fingerprint.root) if not is_shared_folder(each)}
+        folders = {fingerprint.root, os.path.dirname(fingerprint.root), os.getcwd(), os.path.expanduser("~")}
+        folders |= {each for each in folders_above(fingerprint.root) if not is_shared_folder(each)}
         self._folders = sorted((folder for folder in folders if len(folder) > 1), key=len, reverse=True)
         self._secrets = {
             name: value
@@ -55,11 +54,6 @@ class _Digests:
         for folder in self._folders if "/" in text else ():
             text = text.replace(folder, "...")
         return short(setting_digest(setting.name, text, self._secrets))
-
-
-def _above(folder: str) -> Iterator[str]:
-    while (parent := os.path.dirname(folder)) != folder:
-        yield (folder := parent)
 
 
 @lru_cache(maxsize=4096)

@@ -14,7 +14,7 @@ from functools import cache
 from threading import Lock, current_thread, local
 from types import CodeType
 from typing import NamedTuple, Protocol
-from weakref import WeakSet, ref
+from weakref import ref
 
 from heldout.fingerprints.files import is_users
 from heldout.sandbox.hidden import within
@@ -49,8 +49,8 @@ class _Run(Protocol):
 
 # The reference is weak, so that nothing of a task can be reached from the context of its run.
 _current_run: ContextVar[ref[_Run] | None] = ContextVar("heldout_run", default=None)
-_runs: WeakSet[_Run] = WeakSet()
 _listeners: dict[int, Listeners] = {}  # by the id of the callbacks that their runs are made with
+_under_way: dict[int, Callable[[], Sequence[_Run]]] = {}  # likewise
 _lock = Lock()
 _thread = local()
 
@@ -59,8 +59,6 @@ def enter_run(run: _Run) -> None:
     """A worker calls this in the context of each run."""
     if _listeners:
         _current_run.set(ref(run))
-        with _lock:
-            _runs.add(run)
 
 
 def _listener_of(run: _Run | None) -> Listener | None:
@@ -78,8 +76,7 @@ def _runs_at_work() -> Sequence[_Run]:
         return [run]
     if current_thread().name.startswith("heldout-"):
         return []
-    with _lock:
-        runs = [run for run in _runs if _listener_of(run)]
+    runs = [run for each in set(_under_way.values()) for run in each() if _listener_of(run)]
     return [run for run in runs if run.state.step in _AGENT_STEPS] or runs
 
 
@@ -202,17 +199,20 @@ class _WatchedEnvironment(os._Environ[str]):
 
 
 @contextmanager
-def watching(callbacks: RunCallbacks, listeners: Listeners) -> Iterator[None]:
+def watching(
+    callbacks: RunCallbacks, listeners: Listeners, under_way: Callable[[], Sequence[_Run]]
+) -> Iterator[None]:
     """Tell the listeners what the runs that are made with these callbacks use."""
     _add_hook()
     with _lock:
-        _listeners[id(callbacks)] = listeners
+        _listeners[id(callbacks)], _under_way[id(callbacks)] = listeners, under_way
         if type(os.environ) is os._Environ:
             os.environ.__class__ = _WatchedEnvironment
     try:
         yield
     finally:
         with _lock:
-            del _listeners[id(callbacks)]
+            _listeners.pop(id(callbacks), None)
+            del _under_way[id(callbacks)]
             if not _listeners and type(os.environ) is _WatchedEnvironment:
                 os.environ.__class__ = os._Environ  # type: ignore[assignment]

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable, Sequence
 
 from heldout.fingerprints.commands import MOST_FILES_BY_NAME, folder_digest, scripts_on_path
-from heldout.fingerprints.files import is_log, is_users, short
+from heldout.fingerprints.files import is_log, is_script, is_users, short
 from heldout.fingerprints.fingerprint import Fingerprint, Surroundings
-from heldout.fingerprints.named_files import NamedFiles, is_script
+from heldout.fingerprints.named_files import NamedFiles
 from heldout_core.digests import digest
 from heldout_core.programs.mentions import mentions_in
 from heldout_core.reports.fingerprints import OPTIONAL, joined

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
-from typing import ClassVar, NamedTuple, NoReturn, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, NoReturn, Protocol, TypeVar, cast
 
 from attrs import define, field
 
@@ -15,7 +15,6 @@ from heldout.sandbox.hidden import HiddenPaths, within
 from heldout.signals import CancelSignal
 from heldout.storage.attempts import Keeper
 from heldout.storage.cache import Cache, cache_root
-from heldout.storage.copies import Copies
 from heldout.storage.layers import Layer
 from heldout.storage.workspaces import Scratch
 from heldout_core.errors import ErrorCode, EvaluationError, Refusal, invalid_options
@@ -26,6 +25,9 @@ from heldout_core.programs.credentials import secrets_in
 from heldout_core.programs.visibility import SandboxChoice
 from heldout_core.suites.containers import container_of
 from heldout_core.suites.task import Container, Task
+
+if TYPE_CHECKING:
+    from heldout.storage.copies import Copies
 
 
 class _Closable(Protocol):
@@ -99,7 +101,9 @@ class SharedResources:
         return self._folders.enter_context(closing(Scratch(self.scratch_parent)))
 
     @cached_property
-    def copies(self) -> Copies:
+    def copies(self) -> "Copies":
+        from heldout.storage.copies import Copies  # noqa: PLC0415 - heavy
+
         # A run has a workspace and a home folder, and so has its check.
         return Copies(self.scratch, most_spares=4 * self.concurrency)
 

@@ -4,12 +4,11 @@ import os
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from pathlib import PurePath
 
 from attrs import frozen
 
 from heldout.sandbox.commands import RequiredPaths, portable_paths
-from heldout.sandbox.hidden import HiddenPaths, within
+from heldout.sandbox.hidden import HiddenPaths, folders_above, is_shared_folder, is_under, within
 from heldout.sandbox.installations import DEVICES, SYSTEM
 from heldout_core.errors import invalid_options
 from heldout_core.programs.visibility import (
@@ -34,17 +33,9 @@ def _existing(paths: Iterable[str]) -> set[str]:
     return {os.path.realpath(path) for path in set(paths) if os.path.exists(path)}
 
 
-def _above(path: str) -> Iterator[str]:
-    return map(str, PurePath(path).parents)
-
-
-def is_under(path: str, folders: Collection[str]) -> bool:
-    return path in folders or any(folder in folders for folder in _above(path))
-
-
 def cut_out(roots: Iterable[str], holes: Collection[str]) -> set[str]:
     """The largest whole trees under the roots that contain no hole. Links are left out: they grant nothing."""
-    split = {folder for hole in holes for folder in _above(hole)}
+    split = {folder for hole in holes for folder in folders_above(hole)}
     whole, pending = set(), list(roots)
     while pending:
         path = pending.pop()
@@ -59,14 +50,7 @@ def cut_out(roots: Iterable[str], holes: Collection[str]) -> set[str]:
 
 
 def _outermost(paths: Collection[str]) -> tuple[str, ...]:
-    return tuple(sorted(path for path in paths if not any(folder in paths for folder in _above(path))))
-
-
-def is_shared_folder(folder: str) -> bool:
-    """A home or temporary folder holds much else than a script's source."""
-    return any(
-        within(os.path.realpath(path), folder) for path in (os.path.expanduser("~"), tempfile.gettempdir())
-    )
+    return tuple(sorted(path for path in paths if not any(folder in paths for folder in folders_above(path))))
 
 
 def is_source(entry: os.DirEntry[str]) -> bool:

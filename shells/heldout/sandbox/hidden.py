@@ -1,7 +1,8 @@
 """The places that no confined program may read, whatever else it is granted."""
 
 import os
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +16,23 @@ from heldout_core.suites.task import TASK_SETTINGS
 
 def within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def folders_above(path: str) -> Iterator[str]:
+    while (parent := os.path.dirname(path)) != path:
+        yield parent
+        path = parent
+
+
+def is_under(path: str, folders: Collection[str]) -> bool:
+    return path in folders or any(folder in folders for folder in folders_above(path))
+
+
+def is_shared_folder(folder: str) -> bool:
+    """A home or temporary folder holds much else than a script's source."""
+    return any(
+        within(os.path.realpath(path), folder) for path in (os.path.expanduser("~"), tempfile.gettempdir())
+    )
 
 
 @frozen

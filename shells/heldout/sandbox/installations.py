@@ -4,8 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from glob import glob
-from html import escape
+from glob import escape, glob
 from pathlib import Path
 
 from heldout_core.programs.visibility import CERTIFICATE_VARIABLES, inherited_variables

@@ -1,19 +1,17 @@
 """Finding the files beside a program that hold held-out tasks."""
 
-import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
-from heldout.storage.cache import SEARCHED, cache_root
-from heldout.storage.files import write_atomically
-from heldout_core.errors import EvaluationError
+from heldout.storage.memos import Memo, read_memo, write_memo
 from heldout_core.limits import MIB
-from heldout_core.programs.traces import Traces, traces_of
 from heldout_core.suites.task import Task
+
+if TYPE_CHECKING:
+    from heldout_core.programs.traces import Traces
 
 _BLOCK, _OVERLAP, _MOST_BYTES = 4 * MIB, MIB // 16, 256 * MIB
 _WORTH_REMEMBERING = 8 * MIB
@@ -74,7 +72,7 @@ class TaskSearch:
 
     def __init__(self, tasks: Sequence[Task]) -> None:
         self._tasks = tasks
-        self._clean: dict[str, list[int]] = {}
+        self._clean: Memo = {}
         self.found: set[str] = set()
 
     def __reduce__(self) -> tuple[Callable[[Sequence[Task]], "TaskSearch"], tuple[tuple[()]]]:
@@ -82,31 +80,24 @@ class TaskSearch:
         return TaskSearch, ((),)
 
     @cached_property
-    def _traces(self) -> Traces:
+    def _traces(self) -> "Traces":
+        from heldout_core.programs.traces import traces_of  # noqa: PLC0415 - heavy
+
         return traces_of(self._tasks)
 
     def holding_tasks(self, files: Sequence[os.DirEntry[str]]) -> list[str]:
-        stamps = {}
+        stamps: dict[str, tuple[int, int]] = {}
         for file in files if self._tasks else ():
             with suppress(OSError):
                 if not file.name.lower().endswith(_NO_TEXT):
-                    stamps[file.path] = [(details := file.stat()).st_size, details.st_ctime_ns]
+                    stamps[file.path] = (details := file.stat()).st_size, details.st_ctime_ns
         is_large = sum(size for size, _ in stamps.values()) > _WORTH_REMEMBERING
-        root = cache_root() if is_large else None
-        memo = root / SEARCHED / self._traces.digest[-24:] if root else None
-        with suppress(OSError, ValueError, TypeError):
-            self._clean |= json.loads(memo.read_bytes()) if memo else {}
-        unread = [path for path, stamp in stamps.items() if self._clean.get(path) != stamp]
+        if is_large:
+            self._clean |= read_memo(self._traces.digest[-24:])
+        unread = [path for path, stamp in stamps.items() if self._clean.get(path) != list(stamp)]
         holding = [path for path in unread if any(map(self._traces.are_in, _blocks(path)))]
         self.found.update(holding)
-        self._clean |= {path: stamps[path] for path in unread if path not in self.found}
-        if memo and len(unread) > len(holding):
-            self._remember(memo)
+        self._clean |= {path: list(stamps[path]) for path in unread if path not in self.found}
+        if is_large and len(unread) > len(holding):
+            write_memo(self._traces.digest[-24:], self._clean)
         return holding
-
-    def _remember(self, memo: Path) -> None:
-        with suppress(OSError, EvaluationError):
-            memo.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            write_atomically(memo, json.dumps(self._clean))
-            for old in sorted(memo.parent.iterdir(), key=os.path.getmtime)[:-_MOST_MEMOS]:
-                old.unlink()

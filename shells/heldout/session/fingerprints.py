@@ -9,13 +9,10 @@ from threading import RLock
 from time import monotonic
 
 from heldout.candidates import FunctionRuntimes
-from heldout.fingerprints.files import entries_of
+from heldout.fingerprints.files import entries_of, is_script
 from heldout.fingerprints.fingerprint import Fingerprint, Surroundings
-from heldout.fingerprints.named_files import NamedFiles, is_script
 from heldout.fingerprints.outputs import OutputFinder
-from heldout.fingerprints.python_code import callable_fingerprint
 from heldout.fingerprints.reads import Access, Listeners
-from heldout.fingerprints.steps import steps_fingerprints
 from heldout.programs.base import Component, Program
 from heldout.sandbox.hidden import within
 from heldout_core.errors import ErrorCode, EvaluationError
@@ -45,12 +42,17 @@ class Fingerprints:
         self._seen: set[tuple[int, Access, str]] = set()
         self._finders: list[OutputFinder] = []
         self._next_look = 0.0
+        self.revision = 0  # it grows whenever a fingerprint may have changed
         self.leak: EvaluationError | None = None  # once it is set, no further verdict can be trusted
         self._lock = RLock()
         self.judge = self._of("judge", judge)
         # What the judge's code names may hold the answers, so confined agents are kept from it.
         self.judges_data = {path for path in self.judge.named if not is_script(path)}
-        self.grading = [self.judge, *steps_fingerprints(tasks, surroundings)]
+        self.grading = [self.judge]
+        if any(task.setup or task.check for task in tasks):
+            from heldout.fingerprints.steps import steps_fingerprints  # noqa: PLC0415 - heavy
+
+            self.grading += steps_fingerprints(tasks, surroundings)
         self._recall(self.judge)
         self._leave_files_to_agents()
 
@@ -66,6 +68,8 @@ class Fingerprints:
             of_the_judge = self.judge.sources | (self.judges_data if self._is_confined else self.judge.named)
             found = part.fingerprint(self._surroundings, self._is_confined, of_the_judge)
         else:
+            from heldout.fingerprints.python_code import callable_fingerprint  # noqa: PLC0415 - heavy
+
             of_the_judge = set() if owner == "judge" else self.judge.named
             found = callable_fingerprint(owner, part, self._surroundings, of_the_judge)
         self._finders.append(OutputFinder(found))
@@ -118,6 +122,7 @@ class Fingerprints:
             if own is self.judge and access in (Access.READ, Access.CONNECT):
                 self._check_is_hidden(name)
             self._note(own, access, name)
+            self.revision += 1
 
     def _note(self, own: Fingerprint, access: Access, name: str) -> None:
         if access is Access.VARIABLE:
@@ -138,6 +143,8 @@ class Fingerprints:
 
     def _note_start(self, own: Fingerprint, path: str) -> None:
         """What another process reads and writes is not seen, so it counts as a program does."""
+        from heldout.fingerprints.named_files import NamedFiles  # noqa: PLC0415 - heavy
+
         own.starts_programs = True
         named = NamedFiles(own, [os.getcwd()], reads_configuration=True)
         if is_script(path):
@@ -183,6 +190,7 @@ class Fingerprints:
             for finder in self._finders:
                 for path, has_others_like_it in finder.look():
                     self._note_output(path, has_others_like_it)
+            self.revision += 1
 
     def finish(self) -> None:
         """Called once no run is under way, however the evaluation ended."""
@@ -191,6 +199,7 @@ class Fingerprints:
             self._finders.clear()
             for each in self._all():
                 each.finish()
+            self.revision += 1
 
 
 def _key_of(own: Fingerprint) -> tuple[str, ...]:

@@ -161,18 +161,19 @@ class EvaluationSession(Session[Reports]):
 
     def _watched(self, position: int, callbacks: RunCallbacks) -> RunCallbacks:
         """What the user's Python code reads during these runs becomes a part of its fingerprint."""
-        listeners = self._resources[position].listeners = self._identity.fingerprints.listeners(position)
+        side, fingerprints = self._sides[position], self._identity.fingerprints
+        listeners = self._resources[position].listeners = fingerprints.listeners(position)
         if listeners is None:
             return callbacks
         if keep := callbacks.keep:
 
             def keep_with_parts(planned: PlannedRun, attempt: Attempt, path: Path) -> object:
-                self._sides[position].store_new_parts()
+                side.store_new_parts(fingerprints.revision)
                 return keep(planned, attempt, path)
 
             call = NonBlockingCall if is_non_blocking(keep) else StoppableCall
             callbacks = evolve(callbacks, keep=call(keep_with_parts))
-        self.stack.enter_context(watching(callbacks, listeners))
+        self.stack.enter_context(watching(callbacks, listeners, self.tracker.under_way))
         return callbacks
 
     def _note_what_runs_left(self) -> None:
@@ -180,7 +181,7 @@ class EvaluationSession(Session[Reports]):
         self._identity.fingerprints.finish()
         for side in self._sides:
             with suppress(Refusal):  # the disk's failure has been reported
-                side.store_new_parts()
+                side.store_new_parts(self._identity.fingerprints.revision)
 
     def _tasks_due(self, plan: Plan, position: int) -> list[Task]:
         runs = self._sides[position].runs
@@ -225,12 +226,14 @@ class EvaluationSession(Session[Reports]):
             tell=self.tell,
         )
         self._resources.append(resources)
+        fingerprints = self._identity.fingerprints
 
         def record(run: RunRecord) -> None:
-            if leak := self._identity.fingerprints.leak:
-                self.tracker.fail(leak)
+            if fingerprints.leak:
+                self.tracker.fail(fingerprints.leak)
                 return
-            self._identity.fingerprints.after_run()
+            fingerprints.after_run()
+            side.store_new_parts(fingerprints.revision)
             side.store(run)
             self.tracker.record(position, run)
 

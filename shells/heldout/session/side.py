@@ -64,6 +64,7 @@ class Side:
             Fingerprint
         ] = ()  # the agent's, the judge's, and those of setups and checks
         self._stored_updates: list[int] = []  # how many of each one's are on disk
+        self._stored_revision = 0
         self._other: KeptRuns | None = None
         self._reused: Sequence[Reused] = ()
         self._attempts: dict[str, Attempt] = {}  # those that are still to be graded
@@ -239,9 +240,13 @@ class Side:
                 manifest, {name: value for each in self._fingerprints for name, value in each.updates}
             )
 
-    def store_new_parts(self) -> None:
-        """Of what runs have been seen to read and write since the last call."""
-        if not (self._folder and self._stored_updates) or self._is_finished:
+    def store_new_parts(self, revision: int) -> None:
+        """Of what runs have been seen to read and write. `revision` is that of the evaluation's fingerprints."""
+        if (
+            revision == self._stored_revision
+            or not (self._folder and self._stored_updates)
+            or self._is_finished
+        ):
             return
         with self._lock:
             new: list[tuple[str, str]] = []
@@ -251,10 +256,10 @@ class Side:
                 new += own
             if new:
                 self._folder.add_parts(new)
+            self._stored_revision = revision
 
     def store(self, run: RunRecord) -> None:
         if self._folder:
-            self.store_new_parts()
             self._folder.journal.append(run)
         if run.run_id in self.runs:
             self._retried.add(run.run_id)

@@ -117,6 +117,10 @@ class RunTracker:
         with self._lock:
             return not self._active and (isinstance(self._next, Wait | Stop) or self.signal.cancelled)
 
+    def under_way(self) -> list[ActiveRun]:
+        """Any thread may ask at any time, so no lock is taken. Copying a set is atomic."""
+        return list(self._active)
+
     def stop(self) -> None:
         self._fire(self.signal)
         self.wake()
