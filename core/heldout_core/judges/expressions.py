@@ -27,7 +27,6 @@ _UNIT = re.compile(r"\d [^\W\d]{3}")
 _ONLY_WORDS = re.compile(r"[^\W\d]++(?:[ ,'-]++[^\W\d]++)*+")
 _SHORT_NAME = 3  # such as x, pi or abc
 _EXPONENT = re.compile(r"(?<=\d)[eE]\+?(-?\d+)")
-_MOST_NUMERALS = 32
 
 
 def _is_words(text: str) -> bool:
@@ -59,7 +58,7 @@ def _in_latex(text: str) -> str:
 
 def _is_qualified(answer: str) -> bool:
     """Whether words deny, bound, sign or scale a part of the answer. The comparison would not see them."""
-    numerals = first_numerals(plain_numbers(answer), _MOST_NUMERALS)
+    numerals = first_numerals(plain_numbers(answer))
     return any(each.qualified or each.scale != 1 for each in numerals) or any(
         is_denied(answer, each.start()) or is_denied_afterwards(answer, each.end())
         for each in _FORMULA.finditer(answer)

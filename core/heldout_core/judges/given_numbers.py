@@ -11,9 +11,12 @@ from heldout_core.replies import Marked, first_sentence, marked_answers
 from heldout_core.replies.doubts import NEARBY, is_remark, says_there_is_none
 from heldout_core.replies.languages import (
     AND,
+    BECOMING,
     BETWEEN,
+    CONFIDENCE,
     HOW_MANY,
     MAYBE,
+    MEASURES,
     NOT,
     NUMBER_WORDS,
     OR,
@@ -28,19 +31,21 @@ from heldout_core.replies.languages import (
 _EQUALS = re.compile(r"(?<![!<>])=|\\approx|\u2248")
 _EXPLANATION = re.compile(r",? (?:because|since|as(?! well)|which)\b|(?<=\w) \((?=[A-Za-z\d]+\W+\w)")
 _OR = on_first_use(any_of(OR))
+_FACTORIAL = re.compile(r"\d!")
 _MINUS_APART = re.compile(r"^[ $]*+- +")
 
 # What stands between two neighbours that are alternatives: the unit of the first, a joint, and the start of the second.
 _UNIT = r"(?P<unit> ?[^\s\d,.;()$]++(?: [^\s\d,.;()$]++){0,2}?| ?[^\s\d,.;()$]{1,4}?)??"
-_TO_THE_JOINT = r"(?:\\\)|[ )$,.;(}{])*+"
-_TO_THE_NUMBER = rf"(?:[ ,{{}}]|about |even |[a-z] ?= ?|\\\(|{CURRENCY})*+"
+_TO_THE_JOINT = r"(?:\\\)|\([a-z ]{1,24}\)|[ )$,.;(}{])*+"
+_TO_THE_NUMBER = rf"(?:[ \n,{{}}]|about |even |[a-z] ?= ?|\\\(|{CURRENCY})*+"
 _ALTERNATIVE = on_first_use(
     rf"{_UNIT}{_TO_THE_JOINT}"
     rf"(?:{any_of(OR, SHORT_OR)}|(?P<range>{any_of(TO)})|(?P<and>{any_of(AND)})|(?={any_of(MAYBE)}))"
     rf"[ ,]*+(?P<maybe>{any_of(MAYBE)})?{_TO_THE_NUMBER}"
 )
 _BETWEEN = on_first_use(rf"{any_of(BETWEEN)}{_TO_THE_NUMBER}\Z")
-_FROM = re.compile(rf"(?i:from){_TO_THE_NUMBER}\Z")
+_CHANGE_FROM = on_first_use(rf"{any_of(BECOMING)}[^.\n]*? from{_TO_THE_NUMBER}\Z")
+_MEASURE = on_first_use(rf"\$? ?(?:square |cubic )?({any_of(MEASURES)})")
 _WORD_NEXT = re.compile(r"\$? ?[^\W\d]|\\?%")
 # Two numbers that are all of a statement, but for a comma or one word in any language.
 _ONE_JOINT = re.compile(rf"[ $]*+(?:[,;/、&] ?)?(?:[^\W\d]++ ?)?{CURRENCY}?")
@@ -53,7 +58,12 @@ _FIRST_STEP = re.compile(r"(?:\w+ )?1[.):]\** +[*\w]")
 _NEXT_EQUATION = re.compile(r"\s*+[^=\n]*+=")
 _NUMBER_WORD = on_first_use(any_of(NUMBER_WORDS))
 _DIGITS = re.compile(r"\d++(?:[.,/]\d++)*+")
-_MOST_NUMERALS = 32
+# Numbers that follow an answer and are none: "Confidence: 90%", and the sources in "9 planets [1][2]".
+_ASIDE = on_first_use(
+    rf"{any_of(CONFIDENCE)}(?: \([^()]{{1,12}}\))?\"? ?: ?\"?[\d./]++"
+    rf"|(?:(?<=[a-z]{{4}})(?<!equals) |(?<=[A-Za-z.]))(?:\[\d\d?\])++"
+)
+_LONGEST_ENDING = 200
 
 
 class GivenNumber(NamedTuple):
@@ -68,11 +78,15 @@ def _size(numeral: Numeral) -> Fraction | None:
 
 
 def _is_one_amount(text: str, one: Numeral, other: Numeral, unit: str) -> bool:
-    """Whether the second of two neighbours has a unit of its own, as in "120 minutes, or 2 hours"."""
+    """Whether two neighbours are one amount in two units, as in "120 minutes, or 2 hours"."""
     if unit == "%" and one.value is not None and other.value is not None and one.value == other.value * 100:
         return True
-    has_unit = _WORD_NEXT.match(text, other.end)
-    return bool(unit and has_unit and not text.startswith(unit.removesuffix("s"), other.end))
+    if unit.strip() == "cents" and text.endswith("$", 0, other.start):
+        return True
+    first, second = _MEASURE().match(text, one.end), _MEASURE().match(text, other.end)
+    if first is None or second is None:
+        return False
+    return first[1].removesuffix("s") != second[1].removesuffix("s")
 
 
 def _is_hedge(text: str, one: Numeral, other: Numeral) -> bool:
@@ -87,7 +101,7 @@ def _is_hedge(text: str, one: Numeral, other: Numeral) -> bool:
         return _BETWEEN().search(before) is not None
     if joint["range"]:
         same_unit = not joint["unit"] or text.startswith(joint["unit"], other.end)
-        return same_unit and not _FROM.search(before)
+        return same_unit and not _CHANGE_FROM().search(before)
     return bool(joint["maybe"]) or not _is_one_amount(text, one, other, joint["unit"] or "")
 
 
@@ -112,8 +126,8 @@ def _in_box(content: str, count: int) -> tuple[str, list[Numeral]]:
     if not _OR().search(text):
         text = _EQUALS.split(text)[-1]
     text = _MINUS_APART.sub("-", text)
-    numerals = first_numerals(text, _MOST_NUMERALS)
-    if len(set(map(_size, numerals))) > 1:
+    numerals = first_numerals(text)
+    if len(set(map(_size, numerals))) > 1 or _FACTORIAL.search(text):
         return text, [_unread(numerals[0])]
     return text, numerals[:1]
 
@@ -134,7 +148,7 @@ def _announced(statement: str, count: int, question: str) -> tuple[str, list[Num
         return text, first_numerals(text, count)
     if not _OR().search(text):
         text = _EQUALS.split(_EXPLANATION.split(text)[0])[-1]
-    numerals = first_numerals(text, _MOST_NUMERALS)
+    numerals = first_numerals(text)
     if len(numerals) < 2:
         return text, numerals
     if _is_list(text, *numerals[:2]):
@@ -160,6 +174,9 @@ def _heads_the_working(reply: str, mark: Marked) -> bool:
 
 def _at_the_end(reply: str, count: int) -> tuple[str, list[Numeral]]:
     text = plain_numbers(reply, spaces_group=count == 1)
+    without_asides = text[:-_LONGEST_ENDING] + _ASIDE().sub("", text[-_LONGEST_ENDING:])
+    if _DIGITS.search(without_asides):
+        text = without_asides
     numerals = last_numerals(text, max(count, 2))
     if count == 1 and len(numerals) == 2:
         one, last = numerals

@@ -64,6 +64,7 @@ _SYMBOL = (
 # What shows that a numeral is only a part of an expression, such as 5\sqrt{3}, 4a-2, 3² or the range 10-12.
 _PART_BEFORE = re.compile(
     rf"(?:{_SYMBOL}[ {{(\[]*|(?:[\d)}}]|(?<![A-Za-z])[a-z]|{_SYMBOL}) ?{_OPERATOR} ?\(?{CURRENCY}?|\d x |\}}\{{"
+    rf"|(?<![\w-])-(?:[A-Z]{{3}} ?|[A-Z]{{1,2}}{CURRENCY})"  # the sign of -USD 12 or -R$12
     # A dash that stands apart may be a bullet or a minus sign.
     rf"|(?:(?<![\w-])-{CURRENCY}?[ ({{]++|(?<!\w)\u2014|[\u00b1\u2213\u2260\u2264\u2265]"
     r"|\\(?:pm|mp|neq?|[lg](?:eq?|t))|[!<>]="
@@ -71,7 +72,7 @@ _PART_BEFORE = re.compile(
 )
 _PART_AFTER = re.compile(
     rf" ?{_SYMBOL}|[\u00b2\u00b3\u00b9\u2070-\u207b]|\)?\^|[a-fi-knp-rt-z](?![A-Za-z])|\}}\{{"
-    rf"| ?{_OPERATOR} ?(?:[\d(\\]|[a-z](?![A-Za-z]))(?<!/[a-z])| x ?\d|\+(?!\S)"
+    rf"|!? ?{_OPERATOR} ?(?:[\d(\\]|[a-z](?![A-Za-z]))(?<!/[a-z])| x ?\d|\+(?!\S)"
 )
 _LARGEST_FIRST = sorted(SCALES, reverse=True)  # so that 千万 is not taken for 千
 _SCALE_WORD = whole_words("|".join(SCALES.values()))
@@ -90,6 +91,7 @@ _QUALIFIER = on_first_use(rf"(?:{any_of(BOUND_OR_SIGN)}|\d ?{_SCALE_WORD}) ?(?:\
 _OR_IN_WORDS = on_first_use(rf"\$? {any_of(OR)} [^\W\d]{{2}}")
 _LONGEST_NUMERAL = 1000
 _LONGEST_OPERATION = 12
+_MOST_NUMERALS = 32
 
 
 class Numeral(NamedTuple):
@@ -198,7 +200,7 @@ def _numerals(text: str) -> Iterator[re.Match[str]]:
     return (each for each in _NUMERAL.finditer(text) if each["name"] is None)
 
 
-def first_numerals(text: str, most: int) -> list[Numeral]:
+def first_numerals(text: str, most: int = _MOST_NUMERALS) -> list[Numeral]:
     """The first numbers of a text that has been through `plain_numbers`."""
     return list(map(_in_context, islice(_numerals(text), most)))
 

@@ -17,6 +17,7 @@ from heldout_core.limits import EVIDENCE_ITEM_LENGTH
 from heldout_core.messages import AnswerKind, JudgeInput, Judgement, Verdict
 from heldout_core.metrics import NO_ANSWER
 from heldout_core.replies import Marked, first_sentence, last_line, marked_answers, unwrapped
+from heldout_core.replies.doubts import is_name_denied
 from heldout_core.replies.languages import MAYBE, OR, any_of, on_first_use
 from heldout_core.replies.text import without_full_stop, without_full_width
 from heldout_core.validation.patterns import checked_pattern, matches_of
@@ -39,7 +40,7 @@ _OR_BEFORE = on_first_use(rf"(?<!-){any_of(OR)} ?(?:{any_of(MAYBE)} ?)?[*\"'(]{{
 _CLAUSE_END = re.compile(r"[.,;:!?(。]")
 _NEARBY = 80
 _LONGEST_JOINT = 24
-_MOST_HEDGES = 64
+_MOST_DOUBTED_PLACES = 64
 # Where words have no space between them, two characters are about one.
 _WORD = on_first_use(rf"[{_UNSPACED}]{{1,2}}|[^\s{_UNSPACED}]+")
 _LONGEST_NAME = 4  # words
@@ -110,8 +111,8 @@ def _alternative(text: str, start: int, end: int) -> str:
 
 
 def _holds(text: str, part: str, accepted: Collection[str] | None) -> bool:
-    """With `accepted`, a place does not count if "or" joins it to anything but another of those."""
-    hedges = 0
+    """With `accepted`, a place does not count if it is denied, or "or" joins it to anything but one of those."""
+    doubted = 0
     start, is_inside = -1, _INSIDE_A_WORD_OR_NUMBER().match
     while (start := text.find(part, start + 1)) >= 0:
         end = start + len(part)
@@ -120,10 +121,11 @@ def _holds(text: str, part: str, accepted: Collection[str] | None) -> bool:
         if accepted is None:
             return True
         other = _alternative(text, start, end)
-        if not other or any(each in other for each in accepted):
+        is_hedged = other and not any(each in other for each in accepted)
+        if not (is_hedged or is_name_denied(text, start, end)):
             return True
-        hedges += 1
-        if hedges == _MOST_HEDGES:
+        doubted += 1
+        if doubted == _MOST_DOUBTED_PLACES:
             break
     return False
 

@@ -3,6 +3,8 @@
 Each test looks a fixed distance from that place, so it takes the same time in any reply.
 """
 
+import re
+
 from heldout_core.replies.languages import (
     CLAUSE_WORDS,
     NO_VALUE,
@@ -24,28 +26,53 @@ _WORD = f"(?!{any_of(CLAUSE_WORDS)}){SPACED_LETTER}++"
 _WORKING = r"(?:[-+*/x\u00d7\d ().]{1,30}= ?)?"
 # "not 12", "cannot be exactly 12", "does not equal 3 * 4 = 12"
 _DENIAL = on_first_use(rf"{_AT_A_LETTER}{any_of(NOT)}(?: {_WORD}){{0,3}}(?!:){_OPENING_MARKUP}{_WORKING}\Z")
+_STRUCK_OUT = re.compile(rf"(?<![\w~])~~(?! ){_OPENING_MARKUP}\Z")
+# A name is denied only from close by: "not in Lima", but not "did not hesitate to name Lima".
+_DENIAL_OF_A_NAME = on_first_use(
+    rf"{_AT_A_LETTER}(?<! or ){any_of(NOT)}(?: (?:be|actually|called|in|on|at|from|by|the|an?)){{0,3}}"
+    rf"(?!:){_OPENING_MARKUP}\Z"
+)
 _IT_IS = r"(?: it's| (?:it|there|the (?:\w+ )?answer) (?:is|are|was|were)| the)?"
 _SUPPOSITION = on_first_use(rf"{_AT_A_LETTER}{any_of(SUPPOSING)}(?: that)?{_IT_IS}{_OPENING_MARKUP}\Z")
-_DENIAL_AFTER = on_first_use(rf"{_CLOSING_MARKUP}(?:{any_of(NOT_AFTER)}|[?\uff1f])")
+_DENIAL_AFTER = on_first_use(rf"{_CLOSING_MARKUP}{any_of(NOT_AFTER)}")
+_QUESTION_MARK = re.compile(rf"{_CLOSING_MARKUP}[?\uff1f]")
 _TAKING_BACK = on_first_use(rf"[^.!\n。]*+[.!\n。]++[\s*$]*+{any_of(TAKING_BACK)}")
 _ADVERBS = r"(?:(?:[a-z]+ly|indeed|also|still|thus|therefore|quite) ){0,2}"
 _REMARK = on_first_use(_ADVERBS + any_of(REMARKS))
 _NO_VALUE = on_first_use(_ADVERBS + any_of(NO_VALUE, NOT))
 
 
+def _leads_up_to(pattern: re.Pattern[str], text: str, start: int) -> bool:
+    return pattern.search(text, max(start - NEARBY, 0), start) is not None
+
+
+def _follows(pattern: re.Pattern[str], text: str, end: int) -> bool:
+    return pattern.match(text, end, end + NEARBY) is not None
+
+
 def is_denied(text: str, start: int) -> bool:
-    """Whether a negation leads up to this place."""
-    return _DENIAL().search(text, max(start - NEARBY, 0), start) is not None
+    """Whether a negation leads up to this place, or what stands there is struck out."""
+    return _leads_up_to(_DENIAL(), text, start) or _leads_up_to(_STRUCK_OUT, text, start)
+
+
+def is_name_denied(text: str, start: int, end: int) -> bool:
+    """Whether these words are denied, struck out or only supposed. A question mark may be a part of a title."""
+    return (
+        _leads_up_to(_DENIAL_OF_A_NAME(), text, start)
+        or _leads_up_to(_STRUCK_OUT, text, start)
+        or is_supposed(text, start)
+        or _follows(_DENIAL_AFTER(), text, end)
+    )
 
 
 def is_supposed(text: str, start: int) -> bool:
     """Whether words such as "if" or "I don't think" lead up to this place."""
-    return _SUPPOSITION().search(text, max(start - NEARBY, 0), start) is not None
+    return _leads_up_to(_SUPPOSITION(), text, start)
 
 
 def is_denied_afterwards(text: str, end: int) -> bool:
     """Whether words such as "is wrong", or a question mark, follow this place."""
-    return _DENIAL_AFTER().match(text, end, end + NEARBY) is not None
+    return _follows(_DENIAL_AFTER(), text, end) or _follows(_QUESTION_MARK, text, end)
 
 
 def is_taken_back(text: str, end: int) -> bool:

@@ -105,10 +105,16 @@ OR = {
     "Arabic": "أو",
 }
 # These are common words elsewhere, so they mean "or" only between two numbers or letters.
-SHORT_OR = {"Italian, Spanish": "o|u|ó", "Swahili": "au", "Japanese": "か", "Korean": "이?나"}
+SHORT_OR = {
+    "English": r"versus|vs\.?",
+    "Italian, Spanish": "o|u|ó",
+    "Swahili": "au",
+    "Japanese": "か",
+    "Korean": "이?나",
+}
 
 MAYBE = {
-    "English": "maybe|perhaps|possibly|alternatively",
+    "English": "maybe|perhaps|possibly|alternatively|otherwise",
     "German": "vielleicht|eventuell",
     "French": "peut-être",
     "Portuguese, Spanish": "talvez|tal vez|quizás?",
@@ -150,10 +156,24 @@ TO = {
     "Russian": "до",
     "Chinese, Japanese, Korean": "到|至|から|~|〜",
 }
+# After one of these, "from 12 to 13" is no range, but says how something became 13.
+BECOMING = {
+    "English": "(?:increas|decreas|chang|rais|reduc|mov|improv|doubl)(?:e[sd]?|ing)|(?:jump|climb|drop)p?(?:s|ed|ing)?"
+    "|rises?|risen|rose|grows?|grown|grew|falls?|fallen|fell|shrinks?|shrank|goes|gone|went|up|down",
+}
+# Between two of these, "or" gives one amount in another unit.
+MEASURES = {
+    "Symbols": "[kcm]?m|[km]?g|ml|l|h|s|min|sec|hrs?|ft|oz|lbs?|mph|°[cf]",
+    "English": "(?:second|minute|hour|day|week|month|year|decade|yard|mile|ounce|pound|ton|tonne|cup|pint|quart|gallon"
+    "|dollar|cent|degree|radian|(?:kilo|centi|milli)?(?:met(?:er|re)|lit(?:er|re)|gram))s?|inch(?:es)?|foot|feet",
+    "German": "sekunden?|minuten|stunden?|tage?|wochen?",
+    "French, Portuguese, Spanish": "(?:seconde|segundo|minuto|heure|hora|jour|d[ií]a)s?",
+    "Chinese, Japanese": "秒|分钟?|小时|時間|天|周|[千厘毫]?米|公里|千?克|毫?升",
+}
 
 # These stand before what they deny.
 NOT = {
-    "English": "not|cannot|[a-z]{2,6}n['’]t|never|neither|nor|(?:rather|other) than|instead of"
+    "English": "not|cannot|[a-z]{2,6}n['’]t|never|neither|nor|rather than|(?<!none )(?<!no )other than|instead of"
     "|by no means|anything but|except",
     "German": "nicht|keine?[nms]?|weder",
     "Dutch": "niet|geen",
@@ -182,7 +202,7 @@ CLAUSE_WORDS = {
 # These stand after what they deny.
 NOT_AFTER = {
     "English": r"(?:is|was|would be) (?:wrong|incorrect|false)"
-    r"|(?:is not|isn['’]t|cannot be|can['’]t be) (?:right|correct|it|the (?:\w+ )?answer)",
+    r"|(?:is not|isn['’]t|cannot be|can['’]t be) (?:right|correct|it|the)",
     "German": r"ist (?:falsch|es nicht|nicht (?:richtig|korrekt|die))|nicht(?=[.!]|$)",
     "French": "est (?:faux|fausse|incorrecte?)|n['’]est pas (?:correcte?|la)",
     "Portuguese, Spanish": "es incorrect[oa]|no es (?:correct[oa]|la)|está errad[oa]",
@@ -195,7 +215,8 @@ NOT_AFTER = {
 }
 # What is said after one of these is not asserted.
 SUPPOSING = {
-    "English": r"if|whether|suppose|assume|assuming|i doubt|(?:not|[a-z]{2,6}n['’]t) (?:think|believe|say|sure|true)",
+    "English": r"if|whether|suppose|assume|assuming|i doubt|(?:not|[a-z]{2,6}n['’]t) (?:think|believe|say|sure|true)"
+    r"|(?<!as )you (?:said|claimed|suggested)|(?:might|may) (?:think|say|guess)",
     "German": "wenn|falls|ob",
     "French, Spanish": "si",
     "Russian": "если",
@@ -205,7 +226,10 @@ SUPPOSING = {
 TAKING_BACK = {
     "English": r"(?:(?:wait|actually|hmm|oh|oops),? ){1,3}no|no,? wait|scratch that|correction:"
     r"|(?<!\b[a-z]{2}\. )no(?=[.!]|, (?:it|there)\b)"  # not the name in "Dr. No"
-    r"|(?:(?:but|wait|no|actually),? ){0,2}(?:that|this)(?:['’]s| is| was) (?:wrong|incorrect|not (?:right|correct))",
+    r"|(?:(?:but|wait|no|actually),? ){0,2}(?:that|this)(?:['’]s| is| was) (?:wrong|incorrect|not (?:right|correct))"
+    r"|(?:(?:wait|actually|sorry|oops)[,.!]? ){1,3}(?:it(?:['’]s| is| should be)|i meant?)"
+    r"(?= [*$(]*+(?:-?\d|(?-i:[A-Z])\b))"
+    r"|(?:(?:but|wait|actually|sorry|oops)[,.!]? ){1,3}(?:i made an? (?:mistake|error)|i was wrong|my mistake)",
     "German": "nein",
     "Chinese": "不对",
 }
@@ -222,6 +246,14 @@ NO_VALUE = {
     r"|infinite|infinity|cannot|can['’]t",
     "German": "falsch|keine|unbekannt",
     "Chinese": "错|无|没有",
+}
+
+# A label for how sure a reply is. The number after it is not the answer.
+CONFIDENCE = {
+    "English": "(?:confidence|certainty)(?:[ _](?:score|level))?",
+    "German": "konfidenz",
+    "French, Portuguese, Spanish": "confiance|confiança|confianza",
+    "Chinese": "置信度",
 }
 
 # How a number in words starts. It is not read, and neither is a number in digits that comes before it.
@@ -257,16 +289,16 @@ CHANGING = {
 SCALES = {
     12: "dozens?|dutzend|douzaines?|docenas?",
     100: "hundred|hundert|百(?!分)|백",
-    10
-    ** 3: "thousands?|tausend|mille|mila|тысяч[аи]?|тыс|ribu|nghìn|千(?![克米瓦卡焦帕赫伏])|천|พัน|हज़ार|हजार|ألف|آلاف",
+    10**3: "thousands?|tausend|mille|mila|тысяч[аи]?|тыс|ribu|nghìn"
+    "|千(?![克米瓦卡焦帕赫伏])|천|พัน|हज़ार|हजार|ألف|آلاف",
     10**4: "万|萬|만|หมื่น",
     10**5: "lakhs?|लाख|แสน",
     10**6: "millions?|million(?:en|e)|mio|mill[oó]n(?:es)?|milh(?:ão|ões)|milion[eiy]?|milyon|miljoen|mln|mn"
     "|миллион(?:а|ов)?|млн|juta|triệu|百万|百萬|백만|ล้าน|مليون",
     10**7: "crores?|करोड़|千万|千萬|천만",
     10**8: "亿|億|억",
-    10
-    ** 9: "billions?|bn|milliard(?:s|en?)?|mrd|miliard[oiy]?|milyar|bilh(?:ão|ões)|миллиард(?:а|ов)?|млрд|مليار",
+    10**9: "billions?|bn|milliard(?:s|en?)?|mrd|miliard[oiy]?|milyar|bilh(?:ão|ões)"
+    "|миллиард(?:а|ов)?|млрд|مليار",
     10**12: "trillions?|万亿",
 }
 # Before a scale, these ask for a number in that scale.

@@ -16,6 +16,8 @@ _FULL_WIDTH = re.compile("[\uff01-\uff5e\u3000]+")
 _TO_ASCII = {0x3000: " ", **{code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}}
 _JSON_START = re.compile(r"[\[{]")
 _JSON_TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[\[\]{}]|```')
+_BEFORE_A_MEMBER = re.compile(r'(?:" ?:|[\]}"\d],|\[)\s*+\Z')
+_LONGEST_INDENT = 40
 _MOST_JSON_TEXTS = 16
 
 
@@ -55,7 +57,10 @@ def without_full_width(text: str) -> str:
 
 
 def json_texts(text: str) -> list[str]:
-    """The last objects and lists that stand in some prose or in its code fences, in order. None is parsed."""
+    """The last objects and lists that stand in some prose or in its code fences, in order. None is parsed.
+
+    A member of one that is never closed, as when a reply is cut off, does not count.
+    """
     spans: list[tuple[int, int]] = []
     opened: list[int] = []
     position = 0
@@ -69,5 +74,7 @@ def json_texts(text: str) -> list[str]:
             start = opened.pop()
             while spans and spans[-1][0] > start:
                 spans.pop()
-            spans.append((start, position))
+            is_member = opened and _BEFORE_A_MEMBER.search(text, max(start - _LONGEST_INDENT, 0), start)
+            if not is_member:
+                spans.append((start, position))
     return [text[start:end] for start, end in spans[-_MOST_JSON_TEXTS:]]
