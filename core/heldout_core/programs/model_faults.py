@@ -204,6 +204,11 @@ def read_outcome(
         return _fault_of(status, reply, headers, parameters)
     if error := value_at(reply, "error") or value_at(reply, "choices", 0, "error"):
         return _fault_of(status, error, headers, parameters)
+    if isinstance(reply, Mapping) and not reply.get("choices"):
+        # Some providers report an empty account or a wrong key in fields of their own.
+        fault = _fault_of(status, reply, headers, ())
+        if fault.kind is FaultKind.SETUP:
+            return fault
     completion = read_completion(reply)
     if completion is None:
         message = "the model's endpoint sent something other than a chat completion; check the base URL"

@@ -252,3 +252,9 @@ def test_no_shape_of_reply_raises(status, content, reason, failure, count):
     )
     assert isinstance(read_outcome(status, body, {}), Completion | Fault)
     assert all(each >= 0 for each in usage_metrics(read_usage(body), reported_cost(body, {})).values())
+
+
+def test_an_empty_account_is_known_in_a_providers_own_fields():
+    reply = {"choices": None, "base_resp": {"status_code": 1008, "status_msg": "insufficient balance"}}
+    assert read_outcome(200, reply, {}).kind is FaultKind.SETUP
+    assert read_outcome(200, {"choices": [], "id": "1"}, {}).kind is FaultKind.BROKEN
