@@ -54,20 +54,25 @@ def _extracted(answer: str, pattern: re.Pattern[str]) -> str:
     return found[-1]
 
 
-def answer_texts(cell: object, pattern: re.Pattern[str] | None = None) -> tuple[str, ...]:
+def _answer_text(cell: object, pattern: re.Pattern[str] | None) -> str:
     """Trimmed, because an agent's answer is: with space around it, an answer could never be matched."""
+    text = cell_text(cell)
+    return _extracted(text, pattern) if pattern else unix_newlines(text.strip())
+
+
+def answer_texts(cell: object, pattern: re.Pattern[str] | None = None) -> tuple[str, ...]:
     if isinstance(cell, dict) and "includes" in cell:  # as in a fixture
         cell = cell["includes"]
-    whole = map(cell_text, listed(cell))
-    return tuple(
-        _extracted(answer, pattern) if pattern else unix_newlines(answer.strip()) for answer in whole
-    )
+    return tuple(_answer_text(item, pattern) for item in listed(cell))
 
 
 @lru_cache(maxsize=64)
 def lists_alternatives(column: str) -> bool | None:
     """What a list under this name means; None when the name does not say."""
-    return False if _ALL_NAME.search(name := folded(column)) else True if _ANY_NAME.search(name) else None
+    name = folded(column)
+    if _ALL_NAME.search(name):
+        return False
+    return True if _ANY_NAME.search(name) else None
 
 
 def _without_wrapping(cell: object, column: str) -> object:
@@ -92,10 +97,11 @@ def _without_wrapping(cell: object, column: str) -> object:
 def expected_of(
     cell: object, column: str, rule: AnswerRule | None, pattern: re.Pattern[str] | None = None
 ) -> ExpectedEvidence:
+    if isinstance(cell, str):  # nearly every row, and none of the rules below bears on it
+        return ExpectedEvidence((_answer_text(cell, pattern),))
     cell = _without_wrapping(cell, column)
-    is_output = (
-        isinstance(cell, list) and rule is None and folded(column) == "expectedoutput"
-    )  # one value, as a whole
+    # A list under this name is one value, as a whole.
+    is_output = isinstance(cell, list) and rule is None and folded(column) == "expectedoutput"
     items = [cell] if is_output else listed(cell)
     any_one = lists_alternatives(column) if rule is None else rule is AnswerRule.ANY
     if any_one and not all(map(is_blank, items)):

@@ -31,9 +31,10 @@ _ALIASES = re.compile(
 # Beside the answer's column, these hold its aliases in some files, and options or other things in others.
 _PERHAPS_ALIASES = re.compile(
     r"(?:answer)?(?:synonyms|alternatives|variants)|(?:other|possible|all|correct)?answers"
+    r"|answer[2-9]|secondanswer|also(?:accept(?:ed|able)?|correct|right)"
 )
 _DISTRACTORS = re.compile(
-    r"(?:distract[oe]rs?|(?:incorrect|wrong|false)(?:answer|option|choice)s?)(?:\d\d?|[a-h])?"
+    r"(?:distract[oe]rs?|foils?|(?:incorrect|wrong|false)(?:answer|option|choice)s?)(?:\d\d?|[a-h])?"
     r"|(?:incorrect|wrong)(?:\d\d?|[a-h])"
 )
 # Beside one of these, a column named `answers` may hold the options.
@@ -73,13 +74,9 @@ class RowOptions:
     @property
     def prompt_paths(self) -> list[str]:
         """The columns that the user chose for the prompt."""
-        return (
-            template_paths(self.template)
-            if self.template
-            else [self.prompt_field]
-            if self.prompt_field
-            else []
-        )
+        if self.template:
+            return template_paths(self.template)
+        return [self.prompt_field] if self.prompt_field else []
 
 
 NO_ROW_OPTIONS = RowOptions()

@@ -221,8 +221,11 @@ def shown_text(value: object, number_format: str | None) -> str:
     """`number_format` is None where it is one that follows the computer's regional settings."""
     if isinstance(value, bool):
         return str(value).upper()
-    if number_format == GENERAL and isinstance(value, str):
+    is_general = number_format == GENERAL
+    if is_general and isinstance(value, str):
         return value
+    if is_general and isinstance(value, float) and value.is_integer() and abs(value) < 10**_STORED_DIGITS:
+        return str(int(value))  # the commonest kind of number needs no decimal arithmetic
     sections = [] if number_format is None else _sections(number_format or GENERAL)
     if isinstance(value, str):
         return _text(value, sections) if value else value

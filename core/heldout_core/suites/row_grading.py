@@ -52,10 +52,10 @@ _NEVER_MET = ExpectedEvidence(("(?!)",), kind=AnswerKind.PATTERN)
 class Grading(NamedTuple):
     choices: Choices | None
     expected: ExpectedEvidence
-    rubric: str | None
-    rubric_assertion: str | None
-    not_carried_out: tuple[str, ...]
-    needs: tuple[str, ...]  # what we lack to run or grade the task at all
+    rubric: str | None = None
+    rubric_assertion: str | None = None
+    not_carried_out: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()  # what we lack to run or grade the task at all
 
 
 def _rubrics(cell: object) -> tuple[str, ...]:
@@ -154,7 +154,7 @@ class RowGrading:
             choices, readings = found
             any_one = self._takes_any_one(choices)
             return choices, problems.check(column, right_letters, readings, self.form, choices, any_one)
-        if is_blank(self._answer_cell(row)) and (may_lack_one or not column):
+        if (may_lack_one or not column) and is_blank(self._answer_cell(row)):
             return None, None
         return problems.check(column, self._written_answer, row) or (None, None)
 
@@ -167,6 +167,13 @@ class RowGrading:
         return needs
 
     def of(self, row: Cells, problems: Problems) -> Grading:
+        columns = self._columns
+        if columns.assertions or columns.ignored_assertions or columns.rubric or columns.environment:
+            return self._with_assertions_and_rubric(row, problems)
+        choices, expected = self._answer(row, False, problems)
+        return Grading(choices, expected or ExpectedEvidence(()))
+
+    def _with_assertions_and_rubric(self, row: Cells, problems: Problems) -> Grading:
         columns, assertions = self._columns, self._assertions(row, problems)
         own_rubrics = problems.check(columns.rubric or "", _rubrics, cell_at(row, columns.rubric)) or ()
         rubric = "\n".join([*own_rubrics, *(text for text, _ in assertions.rubrics)]) or None

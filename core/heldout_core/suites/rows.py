@@ -106,7 +106,8 @@ class _RowReader:
         self.names: dict[str, str] = {}
         self.unsupported: dict[str, str] = {}
         self._numbers = count(1)
-        self._has_held_out = any(_says_held_out(cell_at(row, columns.split)) for row in rows)
+        splits = (cell_at(row, columns.split) for row in rows) if columns.split else ()
+        self._has_held_out = any(map(_says_held_out, splits))
 
     def _question(self, row: Cells, choices: Choices | None) -> Question:
         columns, template = self._columns, self._options.template
@@ -122,18 +123,24 @@ class _RowReader:
 
     def _metadata(self, row: Cells) -> tuple[Mapping[str, object], tuple[str, ...]]:
         columns = self._columns
+        if not (columns.others or columns.tags):
+            return NO_METRICS, ()
         others = {name: row[name] for name in columns.others if name in row}
         tags = [tag for column in columns.tags for tag in tags_of(cell_at(row, column), column)]
         if isinstance(inner := others.get("metadata"), dict):
             others = {**inner, **{name: cell for name, cell in others.items() if name != "metadata"}}
-            tags += (
-                []
-                if self._options.tag_field
-                else [tag for name in tag_names(inner) for tag in tags_of(inner[name], name)]
-            )
-        return cast(Mapping[str, object], as_metadata(others)) if others else NO_METRICS, tuple(
-            dict.fromkeys(tags)
-        )
+            if not self._options.tag_field:
+                tags += [tag for name in tag_names(inner) for tag in tags_of(inner[name], name)]
+        metadata = cast(Mapping[str, object], as_metadata(others)) if others else NO_METRICS
+        return metadata, tuple(dict.fromkeys(tags))
+
+    def _recorded(self, row: Cells, problems: Problems) -> tuple[tuple[str, ...] | None, Verdict | None]:
+        columns = self._columns
+        answer, verdict = cell_at(row, columns.recorded), cell_at(row, columns.verdict)
+        if is_blank(answer) and is_blank(verdict):
+            return None, None
+        texts = () if is_blank(answer) else problems.check(columns.recorded or "", answer_texts, answer)
+        return texts, problems.check(columns.verdict or "expectedVerdict", _verdict, verdict)
 
     def task(self, place: str, row: Cells) -> Task:
         columns, problems, number = self._columns, Problems(), next(self._numbers)
@@ -145,12 +152,7 @@ class _RowReader:
         split = problems.check(columns.split or "", _split, cell_at(row, columns.split), self._has_held_out)
         group = problems.check(columns.group or "", optional_text, cell_at(row, columns.group))
         metadata, tags = problems.check("", self._metadata, row) or (NO_METRICS, ())
-        recorded = verdict = None
-        if not (is_blank(cell := cell_at(row, columns.recorded)) and is_blank(cell_at(row, columns.verdict))):
-            recorded = () if is_blank(cell) else problems.check(columns.recorded or "", answer_texts, cell)
-            verdict = problems.check(
-                columns.verdict or "expectedVerdict", _verdict, cell_at(row, columns.verdict)
-            )
+        recorded, verdict = self._recorded(row, problems)
         if problems or question is None or split is None:
             raise Refusal(*problems).located(partial(_at, place))
         self.names[task_id := legal_id(name)] = name

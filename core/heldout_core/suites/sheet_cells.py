@@ -19,6 +19,8 @@ class FormattedCell(str):
 
 def _stored_text(value: object) -> str:
     """A spreadsheet holds every number as a float, of which 15 digits count."""
+    if isinstance(value, str):
+        return value
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
@@ -48,6 +50,8 @@ def _asked_or_graded(row: Cells, columns: Columns) -> Iterator[str | None]:
 
 
 def _row_as_shown(place: str, row: Cells, columns: Columns, problems: Problems) -> Cells:
+    if FormattedCell not in map(type, row.values()):
+        return row
     as_shown = set(_asked_or_graded(row, columns))
     cells = {}
     for column, cell in row.items():
