@@ -125,8 +125,10 @@ def gate_cases() -> Iterator[Case]:
     yield Case("80 x 5, 3.5-point drop", partial(lowered, 80, 0.035, rate=0.45), 5, least_power=0.9)
     for rounds in (1, 4):
         grouped = Case("", partial(lowered, 200, 0), rounds, group_size=10, thinning=rounds)
-        yield grouped._replace(name=f"20 groups of 10 x {rounds}, no change", found=rare)
-    yield grouped._replace(name="20 groups of 10 x 4, no change, luck lasts", found=rare, luck_lasts=True)
+        yield grouped._replace(name=f"20 groups of 10 x {rounds}, no change", found=rare, most_share=0.45)
+    yield grouped._replace(
+        name="20 groups of 10 x 4, no change, luck lasts", found=rare, most_share=0.45, luck_lasts=True
+    )
     yield grouped._replace(name="20 groups of 10 x 4, 15-point drop", draw=partial(lowered, 200, 0.15))
     limited = Case("", same, 8, gate=ComparisonGate(max_rise={"time": "20%"}))
     yield limited._replace(name="50 x 8, time rises 30%, limit of 20%", slowdown=1.3, least_power=0.9)

@@ -37,6 +37,8 @@ _TASKS_TO_DECIDE_A_LIMIT = 100
 # The tests of errors and of scores, and a race's winner, have a small share of the false alarms.
 _FURTHER_LEAD = 0.7
 _WINNERS_FURTHER_LEAD = 0.15
+# Groups are few, so their lead moves in large steps and stays above the bar for longer by chance.
+_FURTHER_LEAD_OF_GROUPS = 0.15
 _WORRYING_ERRORS = 2
 _STAKES = (0.25, 0.5, 0.75)
 _ODDS = 40
@@ -146,6 +148,8 @@ def _ending(counts: DuelCounts) -> Ending | None:
         return None
     if stopping.max_drop is not None:
         return Ending.DROP_RULED_OUT
+    if counts.group_sizes:
+        bar += _FURTHER_LEAD_OF_GROUPS
     if not _LEAST_SHARE <= share <= _MOST_SHARE or _possible_loss(counts) >= bar:
         return None
     return Ending.NO_CHANGE_EXPECTED if stopping.goal is Goal.CHANGE else Ending.NO_REGRESSION_EXPECTED
