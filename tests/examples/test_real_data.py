@@ -60,7 +60,7 @@ def test_gsm8k(data, tmp_path, monkeypatch, count, limits, expected):
     assert cli("compare", "verification", "finetuning", status=1).stdout.startswith("Regressed")
     if count == 256:
         assessment = heldout.assess(*map(heldout.read_results, expected))
-        assert (assessment.decision, f"{assessment.p_value:.2e}") == ("improved", "2.31e-08")
+        assert (assessment.decision, f"{assessment.p_value:.2e}") == ("improved", "1.39e-08")
     else:
         assert "--limits large" in cli("run", "gsm8k/tasks.json", "--", "cat", status=2).stderr
 

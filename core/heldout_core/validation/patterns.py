@@ -1,11 +1,16 @@
 """Users' regular expressions: written as for Python's `re`, and searched with a limit on time."""
 
 import re
+from functools import lru_cache
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from heldout_core.errors import Refusal
 from heldout_core.limits import PATTERN_SECONDS
 from heldout_core.validation import values
+
+if TYPE_CHECKING:
+    import regex
 
 # The `regex` library reads `{e}` and the like as fuzzy matching, where `re` reads them as text.
 _BRACE_AS_TEXT = re.compile(r"(\\N\{[^}]*\}|\\.)|\{(?!\d*,?\d*\})", re.DOTALL)
@@ -20,15 +25,19 @@ def checked_pattern(pattern: str, flags: int = 0) -> re.Pattern[str]:
     raise Refusal(f"is not a regular expression{where}; fix it, or escape special characters with \\")
 
 
-def matches_of(pattern: re.Pattern[str], text: str, most: int | None = None) -> list[str]:
-    """Each match, or the first of its groups that took part."""
+@lru_cache(maxsize=256)
+def _with_time_limit(pattern: str, flags: int) -> "regex.Pattern[str]":
     import regex  # noqa: PLC0415 - heavy; unlike `re`, it can give up and lets other threads run
 
-    same = _BRACE_AS_TEXT.sub(lambda found: found[1] or r"\{", pattern.pattern)
+    same = _BRACE_AS_TEXT.sub(lambda found: found[1] or r"\{", pattern)
+    return regex.compile(same, flags & re.MULTILINE)
+
+
+def matches_of(pattern: re.Pattern[str], text: str, most: int | None = None) -> list[str]:
+    """Each match, or the first of its groups that took part."""
+    limited = _with_time_limit(pattern.pattern, pattern.flags)
     try:
-        matches = regex.finditer(
-            same, text, pattern.flags & re.MULTILINE, concurrent=True, timeout=PATTERN_SECONDS
-        )
+        matches = limited.finditer(text, concurrent=True, timeout=PATTERN_SECONDS)
         return [
             next((group for group in each.groups() if group is not None), each[0])
             for each in islice(matches, most)

@@ -1,12 +1,12 @@
 """Reading spreadsheets. A library gives each cell's stored value, and the file's own XML says how it is shown."""
 
 import posixpath
-import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
+from string import digits
 from xml.etree.ElementTree import Element, iterparse, parse
 
 from heldout.storage.binary_tables import BYTES_A_CELL, check_unpacked_size, reading_with_extra
@@ -18,18 +18,22 @@ from heldout_core.suites.sheet_cells import UNCOMPUTED, sheet_cell
 _Position = tuple[int, int]  # a row and a column, from 0
 # From a cell's position and stored value to what it shows. It raises `Refusal` where that is not known.
 _Display = Callable[[_Position, object], str]
-_REFERENCE = re.compile(r"([A-Z]+)(\d+)")
 _ODF_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _ODF_OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
 _ODF_CONTENT = "content.xml"
 
 
-def _position(reference: str) -> _Position:
-    letters, row = _REFERENCE.findall(reference)[0]
+@lru_cache(maxsize=1024)
+def _column(letters: str) -> int:
     column = 0
     for letter in letters:
         column = 26 * column + ord(letter) - ord("A") + 1
-    return int(row) - 1, column - 1
+    return column - 1
+
+
+def _position(reference: str) -> _Position:
+    letters = reference.rstrip(digits)
+    return int(reference[len(letters) :]) - 1, _column(letters)
 
 
 def _attribute(element: Element, name: str) -> str:
@@ -84,13 +88,15 @@ class _ExcelFile:
         row, has_conditional_format = -1, False
         with self._archive.open(self._names[self._sheets[sheet].lower()]) as member:
             for _, element in iterparse(member):
-                if element.tag.endswith("}cfRule") and element.get("dxfId") in self._conditional_formats:
-                    has_conditional_format = True
-                if not element.tag.endswith("}row"):
+                if not element.tag.endswith(("}row", "}cfRule")):
+                    continue
+                if element.tag.endswith("}cfRule"):
+                    has_conditional_format |= element.get("dxfId") in self._conditional_formats
                     continue
                 row, column = int(element.get("r", row + 2)) - 1, -1
                 for cell in element:
-                    row, column = _position(cell.attrib["r"]) if "r" in cell.attrib else (row, column + 1)
+                    reference = cell.get("r")
+                    row, column = _position(reference) if reference else (row, column + 1)
                     if style := int(cell.get("s", 0)):
                         styles[row, column] = style
                     if self._lacks_result(cell):
