@@ -11,6 +11,7 @@ from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
+from heldout.fingerprints.reads import watching_imports
 from heldout_core.errors import ErrorCode, EvaluationError, invalid_options, suggestion
 
 
@@ -45,7 +46,8 @@ def load_reference(reference: str) -> object:
     if os.getcwd() not in sys.path:
         sys.path.insert(0, os.getcwd())
     try:
-        module = _load_file(file) if file else import_module(place)
+        with watching_imports():
+            module = _load_file(file) if file else import_module(place)
     except (Exception, SystemExit) as error:
         # These two speak only of code, so their text is safe to show.
         known = isinstance(error, ImportError | SyntaxError)

@@ -6,6 +6,7 @@ only ever adds to what counts, so a name that is taken for a file by mistake cos
 
 import re
 from collections.abc import Iterable
+from itertools import filterfalse
 from typing import NamedTuple
 
 from heldout_core.lazy_patterns import on_first_use
@@ -24,12 +25,20 @@ _IMPORT_BY_NAME = on_first_use(
 _FIRST_QUOTED_WORD = on_first_use(r"""["'`]([\w.-]+)""")
 _WORD = on_first_use(r"[A-Za-z_]\w*")
 
+_SUFFIX = on_first_use(r"""(?<!\w)(\.[a-z]\w{0,7})["'`]""")
+_WRITING = on_first_use(
+    r"""^(?!.*(?:read|load)).*(?:, *(?:mode *= *)?["'][wax]b?["']|\.write_(?:text|bytes)\()"""
+)
+_LISTING = on_first_use(r"readdir|listdir|scandir|iterdir|glob\b|Glob|\bwalk|\bfind |\bls |\*/|/\*|\*\.\w")
+# Pydantic reads the variable MODEL into a field called model, and code that goes through all variables may do the like.
+_ANY_LETTER_CASE = on_first_use(r"BaseSettings|environ\.items|entries\(process\.env")
+
 # Variables that say where a process runs, and so differ in every terminal and CI job.
 _OF_THE_SESSION = on_first_use(
     r"_|PATH|HOME|PWD|OLDPWD|SHLVL|SHELL|USER|USERNAME|LOGNAME|HOSTNAME|TMP|TMPDIR|TEMP|DISPLAY|COLUMNS|LINES|PS\d"
     r"|TERM|COLORTERM|NO_COLOR|FORCE_COLOR|STY|WINDOWID|CI|VIRTUAL_ENV|LD_LIBRARY_PATH|PYTHON[A-Z]*"
     r"|(?:TERM|ITERM|TMUX|SSH|XDG|DBUS|VSCODE|CONDA|PYTEST|HELDOUT|DASK|SSL_CERT)(?:_\w+)?"
-    r"|(?:GITHUB|RUNNER|ACTIONS|CI|GITLAB|BUILDKITE|CIRCLE|JENKINS|BUILD|SLURM)_\w+"
+    r"|(?:GITHUB|RUNNER|ACTIONS|CI|GITLAB|BUILDKITE|CIRCLE|JENKINS|BUILD|SLURM)_(?!\w*(?:MODE|PROMPT|AGENT|JUDGE))\w+"
     r"|\w+_CA_(?:BUNDLE|CERTS)|(?i:\w+_proxy)"
 )
 
@@ -43,6 +52,11 @@ class Mentions(NamedTuple):
     modules: frozenset[str]  # files that are named without their suffix, and packages
     words: frozenset[str]
     quoted: frozenset[str]  # the first word of each string
+    suffixes: frozenset[
+        str
+    ]  # strings such as ".md", with which code puts names together or picks them from a list
+    written: frozenset[str]  # those of the paths that stand only on lines which write a file
+    lists_folders: bool
 
     def variables(self, names: Iterable[str]) -> list[str]:
         """Those of some variables that it names, in full or by a prefix such as `APP_`."""
@@ -75,7 +89,17 @@ def _modules(text: str) -> set[str]:
 def mentions_in(text: str, words_from: str | None = None) -> Mentions:
     """`words_from` is the part of the text in which a variable can be named, if not all of it."""
     words = set(_WORD().findall(text if words_from is None else words_from))
-    if "BaseSettings" in text:  # pydantic reads the variable MODEL into a field called model
+    if _ANY_LETTER_CASE().search(text):
         words |= {word.upper() for word in _WORD().findall(text)}
-    quoted = frozenset(_FIRST_QUOTED_WORD().findall(text))
-    return Mentions(frozenset(_paths(text)), frozenset(_modules(text)), frozenset(words), quoted)
+    lines = text.splitlines()
+    written = _paths("\n".join(filter(_WRITING().search, lines)))
+    paths = _paths("\n".join(filterfalse(_WRITING().search, lines)))
+    return Mentions(
+        paths=frozenset(paths | written),
+        modules=frozenset(_modules(text)),
+        words=frozenset(words),
+        quoted=frozenset(_FIRST_QUOTED_WORD().findall(text)),
+        suffixes=frozenset(_SUFFIX().findall(text)),
+        written=frozenset(written - paths),
+        lists_folders=bool(_LISTING().search(text)),
+    )

@@ -55,6 +55,7 @@ class Used(NamedTuple):
     uses_reflection: bool
     imports: tuple[Import, ...]  # those at the top of the file
     mentions: Mentions
+    lines: tuple[range, ...]
 
 
 def _names(node: ast.AST) -> set[str]:
@@ -124,6 +125,11 @@ def _global_names(node: ast.AST) -> set[str]:
         own.difference_update(*(each.names for each in ast.walk(node) if isinstance(each, ast.Global)))
         return (read - own) | _global_names(node.args)
     return read
+
+
+def _lines_of(node: ast.AST) -> range:
+    first = min(getattr(each, "lineno", 0) for each in (node, *getattr(node, "decorator_list", ())))
+    return range(first, getattr(node, "end_lineno", first) + 1)
 
 
 def _calls(node: ast.AST) -> set[str]:
@@ -275,6 +281,7 @@ class PythonSource:
             attributes=attributes,
             uses_reflection=bool(_REFLECTION & (attributes | variables)),
             imports=imports,
+            lines=tuple(map(_lines_of, nodes)),
             mentions=mentions_in(text, "\n".join(text for node in nodes for text in _strings(node))),
         )
 

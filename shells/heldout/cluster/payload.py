@@ -15,7 +15,7 @@ from attrs import frozen
 from distributed.core import clean_exception, error_message
 
 from heldout.candidates import AnyCandidate
-from heldout.fingerprints.reads import Access
+from heldout.fingerprints.accesses import Access
 from heldout.programs.base import InForce, Program, SharedResources
 from heldout.sandbox.hidden import HiddenPaths, within
 from heldout.session.session import Conduct

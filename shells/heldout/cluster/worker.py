@@ -10,7 +10,8 @@ from distributed import get_worker
 
 from heldout.cluster.connection import credential_files, stop_pages
 from heldout.cluster.payload import Payload, SentError, WorkerResult
-from heldout.fingerprints.reads import Access, Listeners, watching
+from heldout.fingerprints.accesses import Access
+from heldout.fingerprints.reads import Listeners, watching
 from heldout.programs.base import Program, SharedResources
 from heldout.session.callbacks import local_callbacks
 from heldout.session.session import Session

@@ -14,8 +14,9 @@ from heldout.fingerprints.files import (
     short,
     stamp_of,
 )
-from heldout.fingerprints.fingerprint import Fingerprint, Surroundings
+from heldout.fingerprints.fingerprint import Fingerprint
 from heldout.fingerprints.named_files import NamedFiles, mentions_of
+from heldout.fingerprints.surroundings import Surroundings
 from heldout.sandbox.commands import is_installed, is_interpreter, required_paths, resolve_command, shebang
 from heldout.sandbox.grants import is_source
 from heldout.sandbox.hidden import is_shared_folder
@@ -76,7 +77,7 @@ def _folders_beside(script: str) -> list[str]:
     return [folder for name in _BESIDE_BIN if os.path.isdir(folder := os.path.join(prefix, name))]
 
 
-class _CommandFiles:
+class CommandFiles:
     """The files of one command: those that it is given, those that its code names, and those that lie beside them."""
 
     def __init__(
@@ -128,6 +129,12 @@ class _CommandFiles:
             self.folders.append(base)
         self.folders += sorted({os.path.dirname(path) for path in self.named.files if is_script(path)})
 
+    def would_pick_up(self, path: str) -> bool:
+        """Whether a new file would be a change. One right beside a script is more often a note or a report."""
+        if os.path.dirname(path) not in self.folders:
+            return True
+        return self.named.lists_folders or path.endswith(tuple(self.named.suffixes))
+
     def in_folders(self) -> Iterator[str]:
         """A confined program cannot read dot files beside its scripts."""
         own = self._fingerprint
@@ -161,22 +168,24 @@ def command_fingerprint(
     sources = required_paths(resolve_command(command, base)).sources
     fingerprint = Fingerprint(owner, surroundings, next(iter(sources), base), is_confined=is_confined)
     fingerprint.writable += map(os.path.realpath, writable)
-    found = _CommandFiles(fingerprint, command, base, variables or {})
+    found = CommandFiles(fingerprint, command, base, variables or {})
     given = [*found.given, *map(os.path.realpath, readable), *fingerprint.writable]
-    fingerprint.names_in_code.update(found.named.names, *(path.split(os.sep) for path in given))
+    fingerprint.names.keep_clear([*found.named.names, *filter(is_script, found.named.files), *given])
     fingerprint.sources.update(filter(os.path.isfile, given))
     left_out = set(left_out).difference(fingerprint.sources, () if is_confined else found.named.files)
 
     def counted(paths: Iterable[str]) -> list[str]:
         return sorted(path for path in paths if path not in left_out and not is_log(path))
 
-    fingerprint.add_files([*sorted(fingerprint.sources), *counted(found.named.files)], NAMED)
+    # A confined program cannot write beside itself, so a log that it names there is its input.
+    by_name = sorted(found.named.files.difference(left_out)) if is_confined else counted(found.named.files)
+    fingerprint.add_files([*sorted(fingerprint.sources), *by_name], NAMED)
     in_named_folders = set(found.named.in_folders)
     for folder in filter(os.path.isdir, given):
         if folder in fingerprint.writable or folder in found.folders:
             found.folders.append(folder)
         elif len(files := list(fingerprint.files_below(folder))) > MOST_FILES_BY_NAME:
-            fingerprint.add(f"files in {fingerprint.name_of(folder)}", short(folder_digest(folder)))
+            fingerprint.add(f"files in {fingerprint.names.of(folder)}", short(folder_digest(folder)))
         else:
             in_named_folders.update(files)
     fingerprint.add_files(counted(in_named_folders))
@@ -185,9 +194,8 @@ def command_fingerprint(
     if owner == "agent":  # a judge's interpreter often has the agent installed too
         found.folders += found.editable
     beside = counted(found.in_folders())
-    # A new file beside a script is a change only if the code may pick it up. Otherwise it is a note or a report.
-    picked_up = tuple(found.named.suffixes) if owner == "agent" else ()
-    fingerprint.add_files(path for path in beside if path.endswith(picked_up))
+    if owner == "agent":
+        fingerprint.add_files(path for path in beside if found.would_pick_up(path))
     fingerprint.add_files(beside, OPTIONAL)
     fingerprint.find_files = lambda: counted(found.in_folders())
 

@@ -109,8 +109,10 @@ def _read_digest(path: str, stamp: Stamp) -> str:
 
 
 def digests_of(stamps: dict[str, Stamp | None], memo_name: str) -> dict[str, str]:
-    """An empty file counts as absent: it is a lock or a flag. Many or large files are remembered under the name."""
-    filled = {path: stamp for path, stamp in stamps.items() if stamp and stamp.size}
+    """Many or large files are remembered under the name."""
+    filled = {
+        path: stamp for path, stamp in stamps.items() if stamp and (stamp.size or not path.endswith("-wal"))
+    }
     is_large = sum(stamp.size + _FILE_COST for stamp in filled.values()) > _WORTH_REMEMBERING
     key = f"digests-{short(digest([str(FORMAT_VERSION), memo_name]))}"
     memo, settled_before = read_memo(key) if is_large else {}, time.time_ns() - _SETTLED_NS
@@ -161,7 +163,7 @@ def files_below(root: str, hidden: Collection[str] = (), with_dot_files: bool = 
                     yield entry.path
                 elif is_users(entry.path + os.sep):
                     pending.append(entry.path)
-            elif entry.is_file():
+            elif stamp_of(entry.path):
                 yield entry.path
             elif _is_new_folder(target := os.path.realpath(entry.path), followed) and target not in hidden:
                 followed.add(target)

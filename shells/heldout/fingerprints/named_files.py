@@ -49,7 +49,10 @@ class NamedFiles:
         self.folders: set[str] = set()  # those that it names, with or without any of their files
         self.names: set[str] = set()  # of files and folders, whether they exist or not
         self.variables: set[str] = set()
-        self.suffixes: set[str] = set()  # strings such as ".md", by which code may pick files from a listing
+        self.written: set[str] = set()  # the names of files that it only writes
+        self.suffixes: set[str] = set()
+        self.lists_folders = False
+        self._quoted: set[str] = set()
         self._listings: dict[str, dict[str, os.DirEntry[str]]] = {}
         self._read: set[str] = set()
 
@@ -64,6 +67,10 @@ class NamedFiles:
     def follow(self, mentions: Mentions, folder: str) -> None:
         """`folder` is that of the code."""
         self.names.update(piece for path in mentions.paths for piece in path.split("/"))
+        self.written.update(map(os.path.basename, mentions.written))
+        self.suffixes.update(mentions.suffixes)
+        self._quoted.update(mentions.quoted)
+        self.lists_folders |= mentions.lists_folders
         self.follow_values(mentions, folder)
 
     def follow_values(self, mentions: Mentions, folder: str) -> None:
@@ -71,8 +78,10 @@ class NamedFiles:
         values = self._fingerprint.surroundings.variables
         variables = mentions.variables(values)
         self.variables.update(variables)
-        self.suffixes.update(path for path in mentions.paths if re.fullmatch(r"\.\w+", path))
         paths = {*mentions.paths, *(values[name] for name in variables if len(values[name]) < 1000)}
+        paths.update(
+            word + suffix for word in self._quoted for suffix in self.suffixes
+        )  # as in f"{name}.json"
         bases = list(dict.fromkeys([folder, os.path.dirname(folder), *self._bases]))
         files, in_folders = self._find(paths, bases)
         files.update(self._modules(mentions.modules, bases))
@@ -122,13 +131,13 @@ class NamedFiles:
             seen.add(real)
             entries = self._entries(folder)
             found = [entries[name] for name in pieces & entries.keys() if own.is_own(entries[name].path)]
-            files.update(entry.path for entry in found if entry.is_file())
-            pending += [entry.path for entry in found if entry.is_dir()]
+            files.update(entry.path for entry in found if stamp_of(entry.path))
+            pending += [entry.path for entry in found if os.path.isdir(entry)]
             if any(within(base, folder) for base in bases) or folder in own.surroundings.not_searched:
                 continue
             named_folders.append(folder)
             self.folders.add(folder)
-            if entries and not found:
+            if entries and not found and self.names.isdisjoint(entries):
                 in_folders.update(islice(own.files_below(folder), MOST_FILES_IN_A_FOLDER))
         patterns = [piece for piece in pieces if "*" in piece]
         for folder in named_folders or bases[:1]:
@@ -138,7 +147,7 @@ class NamedFiles:
     def _matching(self, folder: str, patterns: Sequence[str]) -> Iterator[str]:
         for name, entry in self._entries(folder).items() if patterns else ():
             is_match = any(fnmatchcase(name, pattern) for pattern in patterns)
-            if is_match and entry.is_file() and self._fingerprint.is_own(entry.path):
+            if is_match and stamp_of(entry.path) and self._fingerprint.is_own(entry.path):
                 yield entry.path
 
     def _modules(self, modules: Iterable[str], bases: Sequence[str]) -> Iterator[str]:
@@ -149,6 +158,6 @@ class NamedFiles:
             suffixes = (*SOURCE_SUFFIXES, ".json") if module.startswith(".") else SOURCE_SUFFIXES
             yield from (entries[name + suffix].path for suffix in suffixes if name + suffix in entries)
             package = entries.get(name)
-            if package and package.is_dir() and self._fingerprint.is_own(package.path + os.sep):
+            if package and os.path.isdir(package) and self._fingerprint.is_own(package.path + os.sep):
                 below = islice(self._fingerprint.files_below(package.path), MOST_FILES_IN_A_FOLDER)
                 yield from (path for path in below if path.endswith(SOURCE_SUFFIXES))

@@ -8,8 +8,8 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import lru_cache
 
-from heldout.fingerprints.files import Stamp, digests_of, is_users, short, stamp_of
-from heldout.fingerprints.fingerprint import Fingerprint, Surroundings
+from heldout.fingerprints.files import Stamp, digests_of, is_script, is_users, short, stamp_of
+from heldout.fingerprints.fingerprint import Fingerprint
 from heldout.fingerprints.named_files import NamedFiles
 from heldout.fingerprints.python_objects import (
     Globals,
@@ -20,15 +20,18 @@ from heldout.fingerprints.python_objects import (
     plain_text,
     source_at,
 )
+from heldout.fingerprints.surroundings import Surroundings
 from heldout.sandbox.hidden import folders_above, is_shared_folder
 from heldout_core.digests import digest
 from heldout_core.programs.mentions import mentions_in
 from heldout_core.programs.python_source import Used
 from heldout_core.programs.secret_digests import is_provider_key, may_be_secret, setting_digest
-from heldout_core.reports.fingerprints import NAMED, OPTIONAL, joined
+from heldout_core.reports.fingerprints import EXCUSED, NAMED, OPTIONAL, joined
 
 # Code that uses one of these does its work where its reads cannot be seen.
 _OTHER_PROCESSES = frozenset({"multiprocessing", "ProcessPoolExecutor", "fork", "joblib", "ray"})
+_MOST_WORDS_OF_A_DATE = 3
+_WORD_WITH_A_DIGIT = re.compile(r"\b[^\W\d]*+\d\w*")
 _LONGEST_PATH = 1000
 _MAY_VARY_OR_EVALUATE = re.compile(rb"time|uuid|pid|temp|environ|getenv|secrets|random|heldout")
 # A counter or a cache is no setting. For each setting that runs have changed in this process, this has its digest
@@ -90,7 +93,13 @@ def _plain_globals(modules: Mapping[str, Globals]) -> dict[str, Setting]:
 
 def _lasting_settings(reach: Reach) -> dict[str, Setting]:
     varying = set[str]().union(*(file.source.different_each_time for file in reach.files.values()))
-    return {key: setting for key, setting in reach.settings.items() if setting.name not in varying}
+    lasting = {}
+    for key, setting in reach.settings.items():
+        if setting.name not in varying:
+            lasting[key] = setting
+        elif len(setting.text.split()) > _MOST_WORDS_OF_A_DATE:  # such as a prompt with the date in it
+            lasting[key] = setting._replace(text=_WORD_WITH_A_DIGIT.sub("", setting.text))
+    return lasting
 
 
 def _add_code(fingerprint: Fingerprint, reach: Reach) -> None:
@@ -104,7 +113,7 @@ def _add_code(fingerprint: Fingerprint, reach: Reach) -> None:
 
 
 def _add_named(fingerprint: Fingerprint, reach: Reach) -> NamedFiles:
-    """What code reads while it is imported cannot be observed, so the files and variables that it names count."""
+    """Code may have been imported before heldout could watch it, so the files and variables that it names count."""
     search_path = [
         os.path.realpath(path or ".") for path in sys.path if is_users(os.path.abspath(path) + os.sep)
     ]
@@ -115,9 +124,11 @@ def _add_named(fingerprint: Fingerprint, reach: Reach) -> NamedFiles:
             named.follow(file.used.mentions, os.path.dirname(path) if os.path.isfile(path) else os.getcwd())
     texts = (setting.text for setting in reach.settings.values() if len(setting.text) < _LONGEST_PATH)
     paths = mentions_in("\n".join(text for text in texts if " " not in text), words_from="")
-    fingerprint.names_in_code.update(named.names)
+    fingerprint.names.keep_clear([*named.names, *filter(is_script, named.files)])
     named.follow_values(paths._replace(modules=frozenset()), fingerprint.root)
-    fingerprint.add_files(sorted(named.files), NAMED)
+    fingerprint.add_files(
+        sorted(path for path in named.files if os.path.basename(path) not in named.written), NAMED
+    )
     fingerprint.add_files(sorted(named.in_folders))
     fingerprint.named.update(named.files, named.in_folders)
     fingerprint.add_variables(sorted(named.variables))
@@ -143,14 +154,17 @@ def _add_settings(fingerprint: Fingerprint, reach: Reach, other_modules: Mapping
         # Which other modules are loaded depends on what ran before.
         fingerprint.add(f"setting {key}", value if key in reach.settings else joined(value, OPTIONAL))
 
-    def remember_what_runs_changed() -> None:
+    def note_changed_settings(rewrote_an_input: bool) -> None:
+        """A setting that runs change and then save, such as a cache, starts from the saved value next time."""
         by_key = {key: found for (_, key), found in first.items()}
         now = _plain_globals(other_modules) | _lasting_settings(reach.again())
         for (holder, key), found in digests_now(now).items():
             if found != by_key.get(key):
                 _before_runs[holder, key, found] = by_key.get(key)
+                if rewrote_an_input and key in by_part:
+                    fingerprint.add(f"setting {key}", EXCUSED)
 
-    fingerprint.at_end = remember_what_runs_changed
+    fingerprint.note_changed_settings = note_changed_settings
 
 
 def _names_in(used: Used) -> set[str]:
@@ -188,4 +202,13 @@ def callable_fingerprint(
         fingerprint.starts_programs = True
         fingerprint.add_unnamed_files(fingerprint.root, of_others)
     _add_settings(fingerprint, reach, others)
+
+    def is_own_line(module: str, line: int) -> bool:
+        """What a library reads when it is imported is no part of the code that imports it."""
+        if module in reach.files:
+            return any(line in lines for lines in reach.files[module].used.lines)
+        source = source_at(module) if module in others else None
+        return source is not None and any(line in lines for lines in source.whole.lines)
+
+    fingerprint.is_own_line = is_own_line
     return fingerprint

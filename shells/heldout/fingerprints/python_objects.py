@@ -1,21 +1,25 @@
 """Going from a callable through the objects that it holds, to the user's code behind it and its settings' values."""
 
+import gc
 import linecache
+import marshal
 import os
+import pickle
 import re
 import sys
 from argparse import Namespace
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from contextlib import suppress
 from enum import Enum
-from functools import partial
+from functools import cache, partial
 from importlib.util import resolve_name
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType, NoneType, SimpleNamespace
 from typing import NamedTuple, cast
 
 from heldout.fingerprints.files import is_users
+from heldout_core.digests import digest
 from heldout_core.programs.python_source import Import, PythonSource, Used, python_source
 
 _DEEPEST_CONTAINER, _DEEPEST_IN_A_LIBRARY, _MOST_OBJECTS_OF_LIBRARIES = 12, 2, 1000
@@ -26,6 +30,9 @@ _RECORD_MODULES = ("string", "configparser", "collections")
 _OWN_TO_A_PROCESS = re.compile(r"(?:^|_)(?:id|pid|time|timestamp|at|created|started)$")
 _RANDOM_ID = re.compile(r"[0-9a-f]{8}-?[0-9a-f]{4}-?4[0-9a-f]{3}-?[89ab][0-9a-f]{3}-?[0-9a-f]{12}")
 _MARKS_OF_RECORDS = ("__dataclass_fields__", "__attrs_attrs__", "__pydantic_fields_set__")
+_MODULES_OF_TABLES = ("numpy", "pandas", "polars", "pyarrow", "scipy")
+_MOST_ITEMS_AS_TEXT = 1000
+_CACHED_FUNCTION = type(cache(len))
 Globals = dict[str, object]
 
 
@@ -76,12 +83,34 @@ def _real(path: str) -> str:
     return os.path.realpath(path) if os.path.isfile(path) else path
 
 
+def _shown(value: object) -> str:
+    return hex(value) if type(value) is int and value.bit_length() > 64 else repr(value)
+
+
+def _digest_of_large(container: object) -> str | None:
+    """Of one that holds much, and only plain data. This is many times as quick as making text of it."""
+    if type(container) in (dict, list, tuple) and len(cast(Sized, container)) > _MOST_ITEMS_AS_TEXT:
+        with suppress(ValueError):
+            return digest([marshal.dumps(container, 2)])  # type: ignore[arg-type]
+    return None
+
+
+def _content_of(value: object) -> str:
+    """Of a table or an array, which keeps its data where it cannot be looked at."""
+    if type(value).__module__.partition(".")[0] in _MODULES_OF_TABLES and hasattr(type(value), "shape"):
+        with suppress(Exception):
+            return f" {digest([pickle.dumps(value, protocol=5)])}"
+    return ""
+
+
 def plain_text(value: object, depth: int = 0) -> str | None:
     """Plain data as text that is the same in every process; None for anything else."""
     if issubclass(type(value), _PLAIN):
-        return repr(value)
+        return _shown(value)
     if type(value) not in (dict, list, tuple, set, frozenset) or depth > _DEEPEST_CONTAINER:
         return None
+    if found := _digest_of_large(value):
+        return found
     items = [plain_text(item, depth + 1) for item in _items(value)]
     return None if None in items else _joined(value, map(str, items))
 
@@ -95,6 +124,12 @@ def _joined(container: object, items: Iterable[str]) -> str:
     if isinstance(container, tuple):
         return ": ".join(pair) if len(pair := list(items)) == 2 else f"({', '.join(pair)})"
     return f"[{', '.join(sorted(items) if isinstance(container, set | frozenset) else items)}]"
+
+
+def _cached_text(held: object) -> str | None:
+    """Of a cached function's result, or its table of them. Clients and the like are left out."""
+    items = _items(held) if type(held) is dict else [held]
+    return "".join(plain_text(item) or "" for item in items)
 
 
 def _compiled(value: object) -> str:
@@ -157,6 +192,11 @@ class Reach:
                 self._take_import(file.namespace, wanted, each.variables)
         for namespace in list(self._modules.values()):
             self._want(namespace, list(namespace) if reflects else attributes)
+        if "__subclasses__" in attributes:
+            for kind in [each for each in self._seen.values() if issubclass(type(each), type)]:
+                subclasses: list[type] = type.__subclasses__(cast(type, kind))
+                for subclass in filter(_is_users_class, subclasses):
+                    self._describe(subclass, "", 0)
         for prefix, arguments in self._arguments:  # a script's own options, such as --resume, are among them
             self._take_attributes(prefix, arguments, attributes.intersection(vars(arguments)), 0)
         has_grown = any(file.used is not used.get(path) for path, file in self.files.items())
@@ -219,11 +259,13 @@ class Reach:
         """Text for a value. What it holds beside plain data is noted, to be looked at next."""
         kind = type(value)
         if issubclass(kind, _PLAIN) or kind.__module__ in _PLAIN_MODULES:
-            return str.__str__(value) if isinstance(value, str) and not nesting else repr(value)
+            return str.__str__(cast(str, value)) if issubclass(kind, str) and not nesting else _shown(value)
         is_mapping = issubclass(kind, dict) or kind.__name__ in ("mappingproxy", "FrozenDict")
         if is_mapping or issubclass(kind, list | tuple | set | frozenset | deque):
             if nesting > _DEEPEST_CONTAINER:
                 return ""
+            if found := _digest_of_large(value):
+                return found
             items = (self._describe(item, path, depth, nesting=nesting + 1) for item in _items(value))
             return _joined(value, items)
         if id(value) not in self._seen:
@@ -233,32 +275,35 @@ class Reach:
 
     def _name_of(self, value: object) -> str:
         kind = type(value)
-        if isinstance(value, FunctionType):
+        if type(value) is FunctionType:
             return f"<{value.__qualname__}>"
-        if isinstance(value, MethodType | partial):
-            return self._name_of(value.func if isinstance(value, partial) else value.__func__)
+        if type(value) is MethodType:
+            return self._name_of(value.__func__)
+        if issubclass(kind, partial):
+            return self._name_of(cast(partial[object], value).func)
         if _is_ours(kind.__module__) and callable(value):
             return repr(value)
         if issubclass(kind, type) or kind.__name__ == "builtin_function_or_method":
             return f"<{getattr(value, '__qualname__', '')}>"
-        return f"<a {kind.__name__}>"
+        return f"<a {kind.__name__}{_content_of(value)}>"
 
     def _look_into(self, value: object, path: str, depth: int, is_start: bool) -> None:
+        """The object's type is asked and never the object, since a proxy may raise at any question."""
         kind = type(value)
-        if isinstance(value, FunctionType):
+        if type(value) is FunctionType:
             self._look_into_function(value, path, is_start)
-        elif isinstance(value, MethodType):
+        elif type(value) is MethodType:
             self._describe(value.__func__, path, depth, is_start)
             self._describe(value.__self__, path, depth, is_start)
-        elif isinstance(value, partial):
+        elif issubclass(kind, partial) and isinstance(value, partial):
             self._describe(value.func, path, depth, is_start)
             for name, each in [*enumerate(value.args), *value.keywords.items()]:
                 self._take(path, _parameter_name(value.func, name), each, id(value), depth)
         elif issubclass(kind, ModuleType):
             if is_users_module(namespace := namespace_of(value)):
                 self._modules[id(namespace)] = namespace
-        elif isinstance(value, type):
-            self._look_into_class(value)
+        elif issubclass(kind, type):
+            self._look_into_class(cast(type, value))
         elif kind is Namespace:
             self._arguments.append((path, value))  # type: ignore[arg-type]
         elif not _is_ours(kind.__module__):
@@ -303,10 +348,10 @@ class Reach:
         for each in filter(_is_users_class, kind.__mro__):
             self._want(namespace_of(sys.modules.get(each.__module__)), [each.__name__])
             for name, member in list(vars(each).items()):
-                if isinstance(member, staticmethod | classmethod | property):
+                if type(member) in (staticmethod, classmethod, property):
                     member = member.fget if isinstance(member, property) else member.__func__
                 is_method = (
-                    isinstance(member, FunctionType) and "__create_fn__" not in member.__code__.co_qualname
+                    type(member) is FunctionType and "__create_fn__" not in member.__code__.co_qualname
                 )
                 is_public_data = not name.startswith("_") or (name[:2] != "__" and plain_text(member))
                 if is_method or is_public_data or name == "__doc__":
@@ -323,6 +368,15 @@ class Reach:
         ]
         if "__wrapped__" in attributes:
             self._describe(attributes["__wrapped__"], path, depth, is_start)
+        if kind is _CACHED_FUNCTION:  # what it has cached may have been read before the evaluation began
+            held = [
+                each
+                for each in gc.get_referents(value)
+                if type(each) is not dict or "__wrapped__" not in each
+            ]
+            self._take(
+                path, "cache", [text for each in held if (text := _cached_text(each))], id(value), depth
+            )
         if any(map(_is_users_class, kind.__mro__)):
             self._describe(kind, path, 0)
             self._take_attributes(path, value, names, depth)

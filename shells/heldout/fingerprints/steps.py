@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from heldout.fingerprints.commands import MOST_FILES_BY_NAME, folder_digest, scripts_on_path
 from heldout.fingerprints.files import is_log, is_script, is_users, short
-from heldout.fingerprints.fingerprint import Fingerprint, Surroundings
+from heldout.fingerprints.fingerprint import Fingerprint
 from heldout.fingerprints.named_files import NamedFiles
+from heldout.fingerprints.surroundings import Surroundings
 from heldout_core.digests import digest
 from heldout_core.programs.mentions import mentions_in
 from heldout_core.reports.fingerprints import OPTIONAL, joined
@@ -34,7 +35,7 @@ def step_fingerprint(step: Setup | Check, base: str, surroundings: Surroundings)
     named = NamedFiles(fingerprint, folders, reads_configuration=True)
     # Its relative paths start in the workspace, which has no folder yet.
     named.follow(mentions_in(" ".join(step.command), words_from=""), os.devnull)
-    fingerprint.names_in_code.update(named.names, *(path.split(os.sep) for path in readable))
+    fingerprint.names.keep_clear([*named.names, *named.files, *readable])
     words = [word for each in step.command for word in each.split()]
     on_path = scripts_on_path(words, surroundings.variables.get("PATH", os.defpath), surroundings)
     fingerprint.named.update(named.files, on_path, filter(os.path.isfile, readable))
@@ -43,12 +44,12 @@ def step_fingerprint(step: Setup | Check, base: str, surroundings: Surroundings)
         files = list(filter(is_users, fingerprint.files_below(path))) if is_users(path + os.sep) else []
         if len(files) > MOST_FILES_BY_NAME:
             fingerprint.add(
-                f"files in {fingerprint.name_of(path)}", joined(short(folder_digest(path)), OPTIONAL)
+                f"files in {fingerprint.names.of(path)}", joined(short(folder_digest(path)), OPTIONAL)
             )
             continue
         fingerprint.add_files((each for each in files if each == path or not is_log(each)), OPTIONAL)
         names = digest(sorted(os.path.relpath(each, path) for each in files if each in fingerprint.stamps))
-        fingerprint.add(f"list of files in {fingerprint.name_of(path)}", joined(short(names), OPTIONAL))
+        fingerprint.add(f"list of files in {fingerprint.names.of(path)}", joined(short(names), OPTIONAL))
     fingerprint.add_variables((name for name in step.env if "=" not in name), OPTIONAL)
     return fingerprint
 

@@ -11,7 +11,8 @@ from attrs import asdict, evolve, frozen
 
 from heldout.fingerprints.commands import command_fingerprint, folder_digest
 from heldout.fingerprints.files import files_below
-from heldout.fingerprints.fingerprint import Fingerprint, Surroundings
+from heldout.fingerprints.fingerprint import Fingerprint
+from heldout.fingerprints.surroundings import Surroundings
 from heldout.programs.base import Program, SharedResources
 from heldout.programs.launcher import Launcher, Presence, RunFolders, among
 from heldout.programs.machine import containers_of, sandbox_of

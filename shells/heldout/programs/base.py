@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, NoReturn, Protocol, Type
 
 from attrs import define, field
 
-from heldout.fingerprints.fingerprint import Fingerprint, Surroundings
+from heldout.fingerprints.fingerprint import Fingerprint
 from heldout.fingerprints.reads import Listeners
+from heldout.fingerprints.surroundings import Surroundings
 from heldout.sandbox.hidden import HiddenPaths, within
 from heldout.signals import CancelSignal
 from heldout.storage.attempts import Keeper

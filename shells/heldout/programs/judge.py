@@ -7,7 +7,8 @@ from functools import partial
 from attrs import field, frozen
 
 from heldout.fingerprints.commands import command_fingerprint
-from heldout.fingerprints.fingerprint import Fingerprint, Surroundings
+from heldout.fingerprints.fingerprint import Fingerprint
+from heldout.fingerprints.surroundings import Surroundings
 from heldout.programs.base import PassingFault, Program, SharedResources, retrying
 from heldout.programs.launcher import require_script
 from heldout.programs.machine import supervisors

@@ -13,8 +13,8 @@ from typing import NamedTuple, cast
 
 from attrs import evolve
 
-from heldout.fingerprints.fingerprint import Surroundings
 from heldout.fingerprints.steps import granted_paths, step_fingerprint
+from heldout.fingerprints.surroundings import Surroundings
 from heldout.programs.base import SharedResources, WorkspaceStart
 from heldout.programs.launcher import Launcher, RunFolders, among
 from heldout.programs.machine import can_reuse_copies, containers_of, has_namespaces, sandbox_of

@@ -9,10 +9,12 @@ from threading import RLock
 from time import monotonic
 
 from heldout.candidates import FunctionRuntimes
+from heldout.fingerprints.accesses import Access
 from heldout.fingerprints.files import entries_of, is_script
-from heldout.fingerprints.fingerprint import Fingerprint, Surroundings
+from heldout.fingerprints.fingerprint import Fingerprint
 from heldout.fingerprints.outputs import OutputFinder
-from heldout.fingerprints.reads import Access, Listeners
+from heldout.fingerprints.reads import Listeners, accesses_at_import
+from heldout.fingerprints.surroundings import Surroundings
 from heldout.programs.base import Component, Program
 from heldout.sandbox.hidden import within
 from heldout_core.errors import ErrorCode, EvaluationError
@@ -42,18 +44,19 @@ class Fingerprints:
         self._seen: set[tuple[int, Access, str]] = set()
         self._finders: list[OutputFinder] = []
         self._next_look = 0.0
+        self._with_saved_settings: set[int] = set()
         self.revision = 0  # it grows whenever a fingerprint may have changed
         self.leak: EvaluationError | None = None  # once it is set, no further verdict can be trusted
         self._lock = RLock()
         self.judge = self._of("judge", judge)
-        # What the judge's code names may hold the answers, so confined agents are kept from it.
-        self.judges_data = {path for path in self.judge.named if not is_script(path)}
         self.grading = [self.judge]
+        self._recall(self.judge)
+        # What the judge names or has read may hold the answers, so confined agents are kept from it.
+        self.judges_data = {path for path in self.judge.named if not is_script(path)}
         if any(task.setup or task.check for task in tasks):
             from heldout.fingerprints.steps import steps_fingerprints  # noqa: PLC0415 - heavy
 
             self.grading += steps_fingerprints(tasks, surroundings)
-        self._recall(self.judge)
         self._leave_files_to_agents()
 
     def _of(self, owner: str, part: object) -> Fingerprint:
@@ -105,7 +108,11 @@ class Fingerprints:
         return Listeners(*found) if any(found) else None
 
     def _recall(self, own: Fingerprint) -> None:
+        """What its code used while it was imported, and in earlier evaluations of this process."""
         if own.is_observed:
+            for module, line, access, name in list(accesses_at_import):
+                if own.is_own_line(module, line):
+                    self._note(own, access, name)
             for access, name in list(_read_before[_key_of(own)]):
                 self._note(own, access, name)
 
@@ -122,6 +129,8 @@ class Fingerprints:
             if own is self.judge and access in (Access.READ, Access.CONNECT):
                 self._check_is_hidden(name)
             self._note(own, access, name)
+            if access is Access.START:
+                self._leave_files_to_agents()
             self.revision += 1
 
     def _note(self, own: Fingerprint, access: Access, name: str) -> None:
@@ -141,21 +150,22 @@ class Fingerprints:
             for each in self.grading:
                 each.leave_to_the_agent([name])
 
-    def _note_start(self, own: Fingerprint, path: str) -> None:
+    def _note_start(self, own: Fingerprint, command: str) -> None:
         """What another process reads and writes is not seen, so it counts as a program does."""
-        from heldout.fingerprints.named_files import NamedFiles  # noqa: PLC0415 - heavy
+        from heldout.fingerprints.commands import CommandFiles  # noqa: PLC0415 - heavy
 
+        folder, *words = command.split("\0")
         own.starts_programs = True
-        named = NamedFiles(own, [os.getcwd()], reads_configuration=True)
-        if is_script(path):
-            named.follow_script(path)
-        for each in (path, *sorted(named.files | named.in_folders)):
-            own.saw_read(each)
-        for name in sorted(named.variables):
+        found = CommandFiles(own, words, folder, {})
+        # A bare word is no folder in an agent's command, but here it was kept for being one.
+        given = [*found.given, *(os.path.normpath(os.path.join(folder, word)) for word in words[1:])]
+        for path in (*given, *found.programs, *sorted(found.named.files | found.named.in_folders)):
+            if os.path.isfile(path):
+                own.saw_read(path)
+        for name in sorted(found.named.variables):
             own.saw_variable(name)
-        if is_script(path):
-            own.add_unnamed_files(os.path.dirname(path), () if own is self.judge else self.judge.named)
-            self._leave_files_to_agents()
+        for each in dict.fromkeys([*found.folders, *filter(os.path.isdir, given)]):
+            own.add_unnamed_files(each, () if own is self.judge else self.judge.named)
 
     def _leave_files_to_agents(self) -> None:
         if any(each.unnamed_files for each in self.grading):
@@ -190,6 +200,12 @@ class Fingerprints:
             for finder in self._finders:
                 for path, has_others_like_it in finder.look():
                     self._note_output(path, has_others_like_it)
+            for each in self._all():
+                if each.rewrote_an_input and id(each) not in self._with_saved_settings:
+                    self._with_saved_settings.add(
+                        id(each)
+                    )  # it cannot wait for the end, which a kill would skip
+                    each.note_changed_settings(True)
             self.revision += 1
 
     def finish(self) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from attrs import evolve
 
 from heldout.candidates import AnyCandidate
-from heldout.fingerprints.fingerprint import Surroundings
+from heldout.fingerprints.surroundings import Surroundings
 from heldout.programs.base import Component, InForce, Program, ignores_rubrics
 from heldout.sandbox.hidden import HiddenPaths
 from heldout.sandbox.search import TaskSearch

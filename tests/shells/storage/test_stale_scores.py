@@ -168,6 +168,23 @@ AGENT_EDITS = {
         ),
         {"system.txt": "yes"},
     ),
+    "file of a computed name at import": Edit(
+        "system.txt",
+        answering("text.getvalue()", f"import io\ntext = io.StringIO({COMPUTED}.read_text())"),
+        {"system.txt": "yes"},
+    ),
+    "package that it starts": Edit(
+        "say/__main__.py",
+        answering(
+            "subprocess.check_output([sys.executable, '-m', 's' + 'ay'], cwd=HERE, text=True)", "import sys"
+        ),
+        {"say/__main__.py": "print('yes')"},
+    ),
+    "folder that it has searched": Edit(
+        "notes/a/b.txt",
+        answering("subprocess.check_output(['grep', '-rh', '', 'no' + 'tes'], cwd=HERE, text=True)"),
+        {"notes/a/b.txt": "yes"},
+    ),
     "script that it starts": Edit(
         "word.txt",
         answering("subprocess.check_output(['sh', HERE / ('say.' + 'sh')], text=True)"),
@@ -194,9 +211,65 @@ def test_a_file_that_a_function_would_now_find_is_a_change(project):
     assert "agent's folder ." in run("out", "--resume", *FUNCTION, status=2).stderr
 
 
+@pytest.mark.parametrize("look", [f"{COMPUTED}.exists()", f"os.path.isfile({COMPUTED})"])
+def test_a_file_that_a_function_looked_for_in_vain_is_a_change_once_it_is_there(project, look):
+    make_project(answering(f"'no' if {look} else 'yes'"))
+    run("out", *FUNCTION)
+    Path("bot/system.txt").touch()
+    assert "agent's file system.txt;" in run("out", "--resume", *FUNCTION, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "held",
+    [
+        "text = cache(lambda: TEXT)",
+        "text = partial(str, numpy.array(TEXT))",
+        "prompt = f'{TEXT} and it is {time.time()}'\ntext = lambda: prompt",
+    ],
+)
+def test_what_was_read_before_heldout_could_watch_is_known_by_the_value_that_it_left(project, held):
+    script = f"""{PRELUDE}import heldout, numpy, time
+from functools import cache, partial
+def load(): return {COMPUTED}.read_text()
+{held.replace("TEXT", "load()")}
+text()
+agent = heldout.Candidate.from_function("a", lambda _: text())
+heldout.run_evaluation(agent, heldout.read_evaluation_tasks("suite.csv"), out="out", resume=True)
+"""
+    make_project(script, {"system.txt": "yes"})
+    for _ in range(2):
+        subprocess.run([sys.executable, "bot/agent.py"], check=True)
+    apply("system.txt")
+    again = subprocess.run([sys.executable, "bot/agent.py"], capture_output=True, text=True)
+    assert "these changed: agent's setting agent." in again.stderr
+
+
+def test_odd_objects_and_files_do_not_stop_an_evaluation(project):
+    odd = """import weakref
+class Lazy:
+    __class__ = property(lambda self: 1 / 0)
+lazy, dead, large, inside = Lazy(), weakref.proxy(Lazy()), 10**5000, []
+inside.append(inside)
+many = [{"n": n} for n in range(5000)]"""
+    make_project(answering("os.listdir(HERE) and 'yes'", odd))
+    os.symlink("loop", "bot/loop")
+    os.mkfifo("bot/pipe")
+    for out, form in (("function", FUNCTION), ("program", ["--sandbox", "none", *SCRIPT])):
+        run(out, *form)
+        assert "No run was made now" in run(out, "--resume", *form).stdout
+
+
+def test_a_cache_that_is_loaded_at_import_and_saved_by_runs_is_no_change(project):
+    before = "FILE = HERE / 'cache.json'\nsaved = json.loads(FILE.read_text()) if FILE.exists() else {}"
+    make_project(answering("saved.setdefault(prompt, 'yes')[: FILE.write_text(json.dumps(saved))]", before))
+    run("out", *FUNCTION)
+    assert "No run was made now" in run("out", "--resume", *FUNCTION).stdout
+
+
 def test_results_hold_no_name_that_a_run_made_of_its_prompt_and_no_secret(project):
     body = (
-        "(HERE / f'{prompt}.txt').write_text(os.environ['PGPASSWORD']) and (HERE / 'kb' / prompt).read_text()"
+        "(HERE / f'{prompt}.py').write_text(os.getenv(prompt, os.environ['PGPASSWORD'])) "
+        "and (HERE / 'kb' / prompt).read_text()"
     )
     make_project(answering(body), {"kb/CANARY": "yes"})
     write(".", {"suite.csv": "prompt,answer\nCANARY,yes"})
