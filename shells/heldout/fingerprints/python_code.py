@@ -81,13 +81,13 @@ def _loaded_modules() -> dict[str, Globals]:
 
 
 def _plain_globals(modules: Mapping[str, Globals]) -> dict[str, Setting]:
+    """One setting for each module, since an application may have loaded thousands."""
     settings = {}
     for path, namespace in modules.items():
         _, varying = _traits(path, stamp_of(path))
-        for name, value in list(namespace.items()):
-            if not name.startswith("__") and name not in varying and (text := plain_text(value)) is not None:
-                text = value if isinstance(value, str) else text
-                settings[f"{namespace['__name__']}.{name}"] = Setting(name, text, id(namespace))
+        texts = {name: plain_text(value) for name, value in list(namespace.items()) if name[:2] != "__"}
+        lines = [f"{name} = {text}" for name, text in texts.items() if text and name not in varying]
+        settings[f"in {namespace['__name__']}"] = Setting("", "\n".join(lines), id(namespace))
     return settings
 
 

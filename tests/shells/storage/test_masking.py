@@ -10,7 +10,7 @@ from heldout.cluster import connect
 from tests.shells.support import cli, echoes, needs_landlock, refusal, tasks_of, verdicts, write
 
 pytestmark = pytest.mark.usefixtures("project")
-KEY = "CANARY-0123456789"
+KEY = "CANARY-k123456789"
 
 
 def all_that_is_kept():
@@ -51,7 +51,7 @@ def test_a_functions_reply_is_masked_and_graded_again_only_with_the_same_value(n
     heldout.run_evaluation(quoting(name), tasks, judge=knows_the_key, out="out", transcripts="text")
     assert verdicts(heldout.regrade("out", tasks, judge=knows_the_key, out="same").report) == ["pass"]
     assert "use [masked]" in cli("show", "same", "*", "--reveal").stdout
-    monkeypatch.setenv(name, KEY.replace("0", "1"))
+    monkeypatch.setenv(name, KEY.replace("k", "q"))
     error = refusal("INVALID_OPTIONS", heldout.regrade, "same", tasks, judge=knows_the_key, out="never")
     assert "task row-1" in error.message and name in error.message
     assert b"CANARY" not in all_that_is_kept()

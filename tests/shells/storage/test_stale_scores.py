@@ -23,12 +23,11 @@ COMMAND_JUDGE = ["--judge-command", f"{sys.executable} bot/judge.py"]
 
 
 class Edit(NamedTuple):
-    """Each "yes" in the file or the variable `edited` becomes "no". The refusal must name `named`, or else that."""
+    """Each "yes" in the file or the variable `edited` becomes "no". The refusal must name it."""
 
     edited: str
     code: str
     files: dict = {}  # noqa: RUF012 - never changed
-    named: str = ""
 
 
 def answering(expression, before=""):
@@ -72,9 +71,7 @@ AGENT_EDITS = {
     "variable by a prefix": Edit(
         "APP_MODEL", answering('[v for k, v in os.environ.items() if k.startswith("APP_")][0]')
     ),
-    "lower-case global": Edit(
-        "MODEL", answering("model", 'model = os.getenv("model".upper())'), named="model"
-    ),
+    "lower-case global": Edit("MODEL", answering("model", 'model = os.getenv("model".upper())')),
     "setting of a module": Edit(
         "MODEL",
         answering("config.MODEL", "import config"),
@@ -86,7 +83,6 @@ AGENT_EDITS = {
             "bot.name",
             "class Bot:\n    def __init__(self): self.name = os.getenv('model'.upper())\nbot = Bot()",
         ),
-        named="bot.name",
     ),
     "dotenv at import": Edit(
         ".env",
@@ -94,7 +90,6 @@ AGENT_EDITS = {
             "os.environ['CHOSEN']", "os.environ.update([(HERE / ('.e' + 'nv')).read_text().split('=')])"
         ),
         {".env": "CHOSEN=yes"},
-        "CHOSEN",
     ),
     "setting named like a token": Edit(
         "c.yaml", answering("(HERE / 'c.yaml').read_text().split()[1]"), {"c.yaml": "stop_token: yes"}
@@ -158,7 +153,6 @@ AGENT_EDITS = {
             "url.name",
             "from packaging import requirements\nurl = requirements.Requirement(os.getenv('model'.upper()))",
         ),
-        named="agent.url",
     ),
     "file read in another process": Edit(
         "system.txt",
@@ -201,7 +195,29 @@ def test_an_edit_of_a_function_is_refused_by_name(project, name):
     assert verdicts(heldout.read_results("out")) == ["pass", "pass"]
     assert "No run was made now" in run("out", "--resume", *FUNCTION).stdout
     refused = run("next", "--reuse", "out", *FUNCTION, status=2, env=apply(edit.edited))
-    assert (edit.named or edit.edited) in refused.stderr.partition("these changed: ")[2].partition(";")[0]
+    assert edit.edited in refused.stderr.partition("these changed: ")[2].partition(";")[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "setting"),
+    [
+        ("lower-case global", "agent.model"),
+        ("setting of a module", "config.MODEL"),
+        ("attribute of an object", "agent.bot.name"),
+        ("setting of a library's object", "agent.url"),
+    ],
+)
+def test_in_the_library_a_variable_that_was_read_at_import_is_known_by_its_setting(project, name, setting):
+    script = """
+        import heldout, agent
+        candidate = heldout.Candidate.from_function("a", agent.answer)
+        heldout.run_evaluation(candidate, heldout.read_evaluation_tasks("suite.csv"), out="out", resume=True)
+    """
+    make_project(AGENT_EDITS[name].code, {**AGENT_EDITS[name].files, "evaluate.py": script})
+    command = [sys.executable, "bot/evaluate.py"]
+    subprocess.run(command, check=True, env=environment())
+    again = subprocess.run(command, capture_output=True, text=True, env=apply("MODEL"))
+    assert f"these changed: agent's setting {setting};" in again.stderr
 
 
 def test_a_file_that_a_function_would_now_find_is_a_change(project):
@@ -391,7 +407,7 @@ def test_an_edit_of_what_a_program_may_read_is_refused(project, name):
 
 @needs_landlock()
 def test_a_new_file_is_a_change_of_a_program_only_where_it_may_be_picked_up(project):
-    make_project("", {"run.sh": 'cat "${0%/*}"/prompts/* | tail -1', "prompts/a.txt": "yes"})
+    make_project("", {"run.sh": "echo yes", "prompts/a.txt": "yes"})
     options = ["--resume", "--format", "junit", "--output", "bot/junit.xml", "--", "sh", "bot/run.sh"]
     run("other", *options)
     run("out", *options)
@@ -399,6 +415,10 @@ def test_a_new_file_is_a_change_of_a_program_only_where_it_may_be_picked_up(proj
     assert "No run was made now" in run("out", *options).stdout
     write("bot", {"prompts/b.txt": "no"})
     assert "agent's file prompts/b.txt;" in run("out", *options, status=2).stderr
+    write("bot", {"run.sh": 'cat "$(dirname "$0")"/*t'})
+    run("listing", *options)
+    write("bot", {"later.txt": "no"})
+    assert "agent's file later.txt;" in run("listing", *options, status=2).stderr
 
 
 def judging(expression, before=""):

@@ -101,12 +101,12 @@ def test_a_column_whose_meaning_is_in_doubt_is_asked_about(row, options, message
 
 
 def test_flags_give_any_column_either_role_or_none():
-    write(".", {"a.csv": "question,answer,also,foil,aliases\nq,a,b,c,d"})
+    write(".", {"a.csv": "question,answer,also,decoy,aliases\nq,a,b,c,d"})
     assert asked(read_evaluation_tasks("a.csv", aliases_field="also")) == [("q", "a", "b")]
     assert asked(read_evaluation_tasks("a.csv", ignore_field="aliases")) == [("q", "a")]
     row = {"question": "q", "answer": "a", "also": "b", "distractors": ["c"]}
     assert asked(tasks_from_rows([row], aliases_field="also")) == [("q", "a", "b")]
-    assert "wrong options: foil" in cli("check", "a.csv", "--distractors-field", "foil").stdout
+    assert "wrong options: decoy" in cli("check", "a.csv", "--distractors-field", "decoy").stdout
 
 
 @pytest.mark.parametrize(
