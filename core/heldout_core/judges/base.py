@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache
-from typing import ClassVar, Generic, TypeVar, cast
+from typing import ClassVar, Generic, TypeVar
 
 from heldout_core.errors import ErrorCode, Problems, Refusal, returns_result
 from heldout_core.judges.choice import chosen_letters
@@ -118,12 +118,12 @@ def check_has_answer(task: Task) -> None:
 
 @returns_result(ErrorCode.INVALID_FIXTURE)
 def check_judge_suits(judge: object, tasks: Sequence[Task]) -> None:
+    if not isinstance(judge, BuiltinJudge):
+        return
     problems = Problems()
-    for task in tasks if isinstance(judge, BuiltinJudge) else ():
+    for task in tasks:
         expected = task.expected_public_evidence
         problems.check(f"task {task.id}", check_has_answer, task)
         if expected.kind is AnswerKind.TEXT and not task.choices:
-            problems.check(
-                f"task {task.id}", cast(BuiltinJudge[object], judge).read_expected, expected.includes
-            )
+            problems.check(f"task {task.id}", judge.read_expected, expected.includes)
     problems.refuse_if_any()

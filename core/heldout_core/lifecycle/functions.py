@@ -88,8 +88,10 @@ def argument_maker(function: Callable[..., object]) -> MakeArgument:
 @returns_result(ErrorCode.INVALID_OPTIONS)
 def check_function_suits(make_argument: MakeArgument, tasks: Sequence[Task], signal: Signal) -> None:
     """An input that does not fit is found before any run, since it is no fault of the agent."""
+    if make_argument is _as_text:
+        return
     problems = Problems()
-    for task in tasks if make_argument is not _as_text else ():
+    for task in tasks:
         for turn in (task.prompt, *task.later_turns):
             problems.check(f"task {task.id}", make_argument, RunRequest(turn, signal))
     problems.refuse_if_any()

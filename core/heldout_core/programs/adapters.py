@@ -73,11 +73,9 @@ def _pi(so_far: AgentEvents, event: object) -> AgentEvents:
     if _at(message, "rawStopReason") in _REFUSALS:
         return AgentEvents("", _add(usage, {TURNS: 1}), failed=False, gave_up=True)
     blocks = _at(message, "content")
-    texts = [
-        _text(_at(b, "text"))
-        for b in (blocks if isinstance(blocks, list) else ())
-        if _at(b, "type") == "text"
-    ]
+    if not isinstance(blocks, list):
+        blocks = []
+    texts = [_text(_at(block, "text")) for block in blocks if _at(block, "type") == "text"]
     failed = _at(message, "stopReason") in ("error", "aborted")
     return AgentEvents("\n".join(texts), _add(usage, {TURNS: int(not failed)}), failed)
 

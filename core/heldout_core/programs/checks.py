@@ -142,7 +142,8 @@ def counted_tests(task: Task, check: Check, tests: Sequence[Tested] | None) -> l
             _EXPECTS_FAILURE.search(file.content) for file in (*task.hidden_files, *task.starter_files)
         )
         others = [each for each in chosen if each.ended is not Ended.FAILED_AS_EXPECTED]
-        chosen = others + [Tested("", "", Ended.SKIPPED)] * (0 if is_meant else len(chosen) - len(others))
+        as_skipped = [Tested("", "", Ended.SKIPPED)] * (len(chosen) - len(others))
+        chosen = others if is_meant else others + as_skipped
     return [
         each
         for each in chosen

@@ -116,7 +116,8 @@ def _lacks(run: CheckRun) -> Iterator[Lack]:
     if not has_report:
         if run.exit_status in (0, _NOT_FOUND):  # it is 0 when a later command of the script went well
             yield from (Lack("the program", name) for name in _NO_PROGRAM.findall(text))
-        yield from [Lack("its shell command has a syntax error", "")] * bool(_SHELL_SYNTAX.search(text))
+        if _SHELL_SYNTAX.search(text):
+            yield Lack("its shell command has a syntax error", "")
 
 
 def _is_the_agents(lack: Lack, task: Task, rules: OutputRules) -> bool:

@@ -93,7 +93,9 @@ def _unchosen(chosen: Sequence[Task]) -> Iterator[Task]:
 
 def _question(task: Task) -> str:
     """Its prompt without the options, which we letter and follow with a request."""
-    for several in (False, True) if task.choices else ():
+    if not task.choices:
+        return task.prompt
+    for several in (False, True):
         before, options, after = task.prompt.partition(Choices(task.choices).shown(several))
         if options:
             return before + after

@@ -115,5 +115,8 @@ def shown_text(tasks: Sequence[ShownTask], names: Sequence[str], width: int, who
             if left + right + 3 <= width:
                 rows = zip_longest(*(column[1:] for column in columns), fillvalue="")
                 columns = [["", *(f"{one.ljust(left)} | {other}".rstrip() for one, other in rows)]]
-        lines += [*(line for column in columns for line in column), *[""] * any(columns)]
+        for column in columns:
+            lines += column
+        if any(columns):
+            lines.append("")
     return "\n".join(lines)

@@ -96,7 +96,8 @@ def _chart_lines(chart: CostChart | None) -> Iterator[str]:
         )
         row[column : column + len(f" {point.place} ")] = f" {point.place} "
     edges = {0: percent(chart.rates[1]), _CHART_HEIGHT - 1: percent(chart.rates[0])}
-    yield f"Pass rate against the cost of a run{' (logarithmic)' * chart.is_logarithmic}, by place"
+    scale = " (logarithmic)" if chart.is_logarithmic else ""
+    yield f"Pass rate against the cost of a run{scale}, by place"
     yield from (f"{edges.get(index, ''):>6} |{''.join(row)}".rstrip() for index, row in enumerate(grid))
     yield f"{'':7}+{'-' * (_CHART_WIDTH + 2)}"
     yield f"{'':9}{dollars(chart.costs[0]):<{_CHART_WIDTH // 2}}{dollars(chart.costs[1]):>{_CHART_WIDTH // 2}}"

@@ -250,10 +250,11 @@ def _error_notes(assessment: Assessment) -> Iterator[str]:
     before, after = assessment.baseline, assessment.candidate
     if before.totals.error_runs or after.totals.error_runs:
         is_ours = not (before.report.provenance.source and after.report.provenance.source)
+        how = " with --retry-errors" if is_ours else ""
         yield (
             f"The baseline had {counted(before.totals.error_runs, 'error')} and the candidate "
             f"{after.totals.error_runs:,}. An error is a run with no answer; if an outage caused them, "
-            f"run those again{' with --retry-errors' * is_ours}."
+            f"run those again{how}."
         )
     if unanswered := assessment.unanswered_tasks:
         yield f"The baseline passed these, and the candidate never answered them: {names(unanswered)}."

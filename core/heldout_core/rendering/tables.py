@@ -85,9 +85,8 @@ def time_table(summary: Summary) -> Table:
     parts = [
         (part, duration(mean), "", "", "", duration(total)) for part, mean, total in _time_parts(summary)
     ]
-    return Table(
-        ("Time", "Mean", "Median", "95th percentile", "Longest", "Total"), (row, *parts) * has_times(summary)
-    )
+    header = ("Time", "Mean", "Median", "95th percentile", "Longest", "Total")
+    return Table(header, (row, *parts) if has_times(summary) else ())
 
 
 def metrics_table(summary: Summary, among: Callable[[str], bool] = bool) -> Table:

@@ -75,18 +75,17 @@ def changes(stored: Manifest, wanted: Manifest, edited: Collection[str] = ()) ->
     before, after = stored.provenance, wanted.provenance
     judge = _judge_changes(stored, wanted, edited) + _of("check", stored, wanted, edited)
     conditions, others = (_differing(part(stored), part(wanted)) for part in (_conditions, _others))
-    sandboxes = {stored.settings.sandbox, wanted.settings.sandbox} - {None}
-    metadata = {before.metadata_digest, after.metadata_digest} - {None}
+    if len({stored.settings.sandbox, wanted.settings.sandbox} - {None}) > 1:
+        conditions.append("sandbox")
     if before.stopping and after.stopping and before.stopping != after.stopping:
         others.append("early stopping (its seed, what it asks, or the candidates)")
-    images = [f"the image {name}" for name in changed_images(before.images, after.images)]
-    images += ["agent's installation"] * bool(changed_images(before.agent_images, after.agent_images))
-    return Changes(
-        _of("agent", stored, wanted, edited) + _of("setup", stored, wanted, edited) + images,
-        judge,
-        conditions + ["sandbox"] * (len(sandboxes) > 1),
-        others + ["metadata"] * (len(metadata) > 1),
-    )
+    if len({before.metadata_digest, after.metadata_digest} - {None}) > 1:
+        others.append("metadata")
+    agent = _of("agent", stored, wanted, edited) + _of("setup", stored, wanted, edited)
+    agent += [f"the image {name}" for name in changed_images(before.images, after.images)]
+    if changed_images(before.agent_images, after.agent_images):
+        agent.append("agent's installation")
+    return Changes(agent, judge, conditions, others)
 
 
 def _judge_changes(stored: Manifest, wanted: Manifest, edited: Collection[str]) -> list[str]:

@@ -205,7 +205,9 @@ def _named(path: str, names: Collection[str]) -> list[str]:
         return [name for name in names if name == path]
     top, dot, rest = path.partition(".")
     whole = [name for name in names if folded(name) == folded(path)]
-    return whole or [f"{name}.{rest}" for name in (_named(top, names) if dot else ())]
+    if whole or not dot:
+        return whole
+    return [f"{name}.{rest}" for name in _named(top, names)]
 
 
 def _one(found: Sequence[str], noun: str, flag: str | None) -> str | None:

@@ -91,8 +91,12 @@ _ASPECTS: dict[str, Callable[[Task], _Parts]] = {
     "starter files": lambda task: _files(task.starter_files),
     "hidden files": lambda task: _files(task.hidden_files),
     "reference solutions": lambda task: _files(task.solution_files),
-    "setup and check commands": lambda task: (*_settings(task.setup, task.check), *["git"] * task.git),
+    "setup and check commands": lambda task: (*_settings(task.setup, task.check), *_git(task)),
 }
+
+
+def _git(task: Task) -> tuple[str, ...]:
+    return ("git",) if task.git else ()
 
 
 def _form(task: Task) -> tuple[str, ...]:
@@ -148,7 +152,7 @@ def files_digest(files: Sequence[TaskFile]) -> str:
     return digest(
         part
         for file in files
-        for part in (file.path, file.kind, "x" * bool(file.mode & 0o100), file.stand_in)
+        for part in (file.path, file.kind, "x" if file.mode & 0o100 else "", file.stand_in)
     )
 
 
@@ -160,9 +164,7 @@ def asked_digest(task: Task) -> str:
     """Of all that the agent is given."""
     chat = dumps(unstructure((task.messages, task.later_turns))) if task.messages or task.later_turns else ""
     starter = [files_digest(task.starter_files)] if task.starter_files else []
-    return _short(
-        [task.prompt, chat, *_settings(task.setup), *["git"] * task.git, *starter, *_surroundings(task)]
-    )
+    return _short([task.prompt, chat, *_settings(task.setup), *_git(task), *starter, *_surroundings(task)])
 
 
 def graded_digest(task: Task, with_metadata: bool) -> str:

@@ -87,8 +87,11 @@ def _check_answers(task: Task, limits: Limits, problems: Problems) -> None:
         limits = evolve(limits, max_evidence_items=ALTERNATIVE_ANSWERS)
     if expected.kind is AnswerKind.JSON:
         limits = evolve(limits, max_evidence_item_length=limits.max_evidence_total_length)
-    for item in required if expected.kind in (AnswerKind.JSON, AnswerKind.PATTERN) else ():
-        problems.check(EXPECTED, parse_json if expected.kind is AnswerKind.JSON else checked_pattern, item)
+    for item in required:
+        if expected.kind is AnswerKind.JSON:
+            problems.check(EXPECTED, parse_json, item)
+        elif expected.kind is AnswerKind.PATTERN:
+            problems.check(EXPECTED, checked_pattern, item)
     earlier = len(problems)
     problems.check(EXPECTED, check_evidence, required, limits)
     if task.candidate_public_evidence:

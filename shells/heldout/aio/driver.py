@@ -159,5 +159,6 @@ class _AbandonedWorkers:
             except asyncio.CancelledError:
                 grace = GRACE_SECONDS
             else:
-                for worker in self._workers.values() if grace else ():
-                    worker.evict()
+                if grace:
+                    for worker in self._workers.values():
+                        worker.evict()

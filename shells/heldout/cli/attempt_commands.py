@@ -192,13 +192,17 @@ def show(
         remember_revealed(seen, store_choice(store))
     hidden, names = held_out and not reveal, list(map(str, folders))
     tasks = _shown(sides, rows, hidden, whole=is_page or bool(pattern))
-    notes = [
-        *["No task's pass rate changed." if len(sides) > 1 else "Every run passed; name a task to see it."]
-        * (not rows),
-        *[f"{left:,} more tasks are not shown; name one, or use --format html."] * bool(left),
-        *["Held-out tasks stay hidden without --reveal, which later reports on the suite will tell of."]
-        * hidden,
-    ]
+    notes = []
+    if not rows:
+        notes.append(
+            "No task's pass rate changed." if len(sides) > 1 else "Every run passed; name a task to see it."
+        )
+    if left:
+        notes.append(f"{left:,} more tasks are not shown; name one, or use --format html.")
+    if hidden:
+        notes.append(
+            "Held-out tasks stay hidden without --reveal, which later reports on the suite will tell of."
+        )
     if is_page:
         from heldout.reporting.page import attempts_page  # noqa: PLC0415 - Jinja2 is heavy
 

@@ -83,8 +83,9 @@ def evaluate(
 ) -> Evaluated:
     """Progress is shown on `console`, if there is one."""
     settings = with_suite_defaults(settings, tasks)
-    for note in unused_rubrics(settings.chosen_judge, tasks) if console else ():
-        print(f"Note: {note}", file=console)
+    if console:
+        for note in unused_rubrics(settings.chosen_judge, tasks):
+            print(f"Note: {note}", file=console)
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings(action="ignore", category=SuiteWarning))
         warnings.simplefilter("ignore", StoreWarning)

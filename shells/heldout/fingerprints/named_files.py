@@ -145,7 +145,9 @@ class NamedFiles:
         return files, in_folders
 
     def _matching(self, folder: str, patterns: Sequence[str]) -> Iterator[str]:
-        for name, entry in self._entries(folder).items() if patterns else ():
+        if not patterns:
+            return
+        for name, entry in self._entries(folder).items():
             is_match = any(fnmatchcase(name, pattern) for pattern in patterns)
             if is_match and stamp_of(entry.path) and self._fingerprint.is_own(entry.path):
                 yield entry.path

@@ -54,8 +54,9 @@ class _Digests:
 
     def of(self, setting: Setting) -> str:
         text = setting.text
-        for folder in self._folders if "/" in text else ():
-            text = text.replace(folder, "...")
+        if "/" in text:
+            for folder in self._folders:
+                text = text.replace(folder, "...")
         return short(setting_digest(setting.name, text, self._secrets))
 
 

@@ -159,7 +159,9 @@ class CommandAgent(Program):
             [os.path.relpath(path, self.base) for path in paths]
             for paths in (settings.allow_read, settings.allow_write)
         ]
-        described = [*settings.places, *settings.usage, *["git"] * settings.git]
+        described = [*settings.places, *settings.usage]
+        if settings.git:
+            described.append("git")
         seeded = files_below(os.path.realpath(settings.home)) if settings.home else ()
         found = command_fingerprint(
             "agent",

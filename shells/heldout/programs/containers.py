@@ -32,7 +32,7 @@ class Containers:
         self, tasks: Sequence[Task], with_verifiers: bool
     ) -> Iterator[tuple[str, tuple[Task, Container]]]:
         for task in reversed(tasks):
-            verifiers = [step.verifier.container for step in task.steps] * with_verifiers
+            verifiers = [step.verifier.container for step in task.steps] if with_verifiers else []
             for container in filter(None, [self._resources.container_of(task), *verifiers]):
                 is_chosen = not (task.container and task.container.has_image)
                 yield CHOSEN_IMAGE if is_chosen else image_key(container), (task, container)

@@ -280,8 +280,9 @@ class Setups:
         if keeps_path or is_contained or not (is_large and can_reuse_copies(self._resources)):
             users = None
         is_fixed = is_contained or has_namespaces(self._resources)
+        workspace = FIXED.workspace if is_fixed and not keeps_path else folder
         # A link into the setup's home folder, as uv makes, leads to a run's own copy where that has a fixed path.
-        paths = FIXED.workspace if is_fixed and not keeps_path else folder, *[FIXED.home] * is_fixed
+        paths = (workspace, FIXED.home) if is_fixed else (workspace,)
         self._resources.copies.fill(folder, [each.tree for each in made], paths, users)
         return WorkspaceStart(home=home, keeps_path=keeps_path)
 

@@ -102,9 +102,10 @@ class Landlocked(Confinement):
 
     def __init__(self, request: ConfinementRequest) -> None:
         super().__init__(request)
-        wanted = ["/dev/shm", *["/tmp"] * (Needs.TMP in request.shared)]
+        wanted = ["/dev/shm", "/tmp"] if Needs.TMP in request.shared else ["/dev/shm"]
         shared = [folder for folder in wanted if can_share(folder, request.hidden)]
-        shared += ["/dev/ptmx", "/dev/pts"] * (Needs.TERMINALS in request.shared)
+        if Needs.TERMINALS in request.shared:
+            shared += ["/dev/ptmx", "/dev/pts"]
         ports = _OWN_PORTS if Needs.LOOPBACK in request.shared else ()
         self._rules = Rules(grants_of(self, request, namespaces=False), request.network, shared, ports)
 

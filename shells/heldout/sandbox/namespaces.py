@@ -86,7 +86,8 @@ class Isolated(Confinement):
         return View(mounts, [(path, int(access) & handled) for path, access in allowed], self._network)
 
     def confine(self, launch: Launch, place: Place) -> AbstractContextManager[Launch]:
-        for name in self._links | _names_in_tmp([place.folders.workspace] * place.keeps_path):
+        kept_paths = [place.folders.workspace] if place.keeps_path else []
+        for name in self._links | _names_in_tmp(kept_paths):
             with suppress(FileExistsError):  # from an earlier turn
                 os.symlink(f"{MACHINES_TMP}/{name}", f"{place.folders.tmp}/{name}")
         return self._rules.applied_to(launch._replace(view=self._view(place)), place.folders)

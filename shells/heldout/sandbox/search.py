@@ -86,8 +86,10 @@ class TaskSearch:
         return traces_of(self._tasks)
 
     def holding_tasks(self, files: Sequence[os.DirEntry[str]]) -> list[str]:
+        if not self._tasks:
+            return []
         stamps: dict[str, tuple[int, int]] = {}
-        for file in files if self._tasks else ():
+        for file in files:
             with suppress(OSError):
                 if not file.name.lower().endswith(_NO_TEXT):
                     stamps[file.path] = (details := file.stat()).st_size, details.st_ctime_ns

@@ -333,8 +333,8 @@ def _checked_candidate(candidate: object, awaits: bool) -> AnyCandidate:
 def _checked_arguments(
     given_candidates: Sequence[object], given_tasks: object, settings: Settings, awaits: bool
 ) -> tuple[list[AnyCandidate], tuple[Task, ...]]:
-    for name in () if awaits else settings.async_options():
-        raise invalid_options(f"{name} is async; use heldout.aio.run_evaluation")
+    if not awaits and (async_options := list(settings.async_options())):
+        raise invalid_options(f"{async_options[0]} is async; use heldout.aio.run_evaluation")
     candidates = [_checked_candidate(each, awaits) for each in given_candidates]
     tasks, judge = unwrap(validate_tasks(given_tasks, settings.limits)), settings.chosen_judge
     unwrap(within_limits(settings, len(tasks)))

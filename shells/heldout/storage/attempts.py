@@ -96,9 +96,10 @@ class KeptRuns:
     def names(self) -> Mapping[str, list[str]]:
         """The files of each run."""
         names = defaultdict(list)
-        for file in sorted(os.listdir(self.folder)) if self.folder and self.folder.is_dir() else ():
-            run_id, _, name = file.partition(".")
-            names[run_id].append(name)
+        if self.folder and self.folder.is_dir():
+            for file in sorted(os.listdir(self.folder)):
+                run_id, _, name = file.partition(".")
+                names[run_id].append(name)
         return names
 
     def printed(self, run_id: str) -> dict[str, bytes]:
@@ -260,7 +261,7 @@ class RunKeeper:
         """An evaluation holds all its own attempts, so the one that they came from can be dropped."""
         if not run.record:
             self._taken_from[run.run_id] = other, run.old_run_id
-        for name in other.names[run.old_run_id] if other.folder else ():
+        for name in other.names[run.old_run_id]:
             if run.record or not name.startswith(_OF_GRADING):
                 self._put(f"{run.run_id}.{name}", Path(f"{other.folder}/{run.old_run_id}.{name}"))
         if run.attempt:

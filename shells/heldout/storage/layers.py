@@ -32,7 +32,8 @@ def entries_below(root: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
         with suppress(OSError), os.scandir(os.path.join(root, folder)) as entries:
             for entry in entries:
                 yield folder + entry.name, entry
-                pending += [f"{folder}{entry.name}/"] * entry.is_dir(follow_symlinks=False)
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(f"{folder}{entry.name}/")
 
 
 def is_real_folder(path: str) -> bool:
@@ -64,11 +65,12 @@ def sealed(folder: str, paths: tuple[str, ...] = ()) -> Layer:
         if stat.S_ISSOCK(details.st_mode) or stat.S_ISFIFO(details.st_mode):
             os.unlink(entry)
         elif paths and not stat.S_ISDIR(details.st_mode) and details.st_size < _LARGEST_SEARCHED:
+            if path.endswith(".pyc"):  # Python mends these as it loads them
+                continue
             with suppress(OSError):
-                content = (
-                    b"" if path.endswith(".pyc") else _content(entry.path)
-                )  # Python mends these as it loads them
-                mentions += [path] * any(os.fsencode(each) in content for each in paths)
+                content = _content(entry.path)
+                if any(os.fsencode(each) in content for each in paths):
+                    mentions.append(path)
     return Layer(folder, files, size, paths, tuple(mentions))
 
 

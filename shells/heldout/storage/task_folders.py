@@ -164,7 +164,7 @@ def build_files(folder: str, limits: Limits) -> tuple[TaskFile, ...]:
     has_context = os.path.isfile(os.path.join(folder, ENVIRONMENT, DOCKERFILE))
     try:
         files = _read_parts(folder, [ENVIRONMENT if has_context else DOCKERFILE], _SuiteMemory(limits))
-        return files_in(f"{ENVIRONMENT}/" * has_context, files)
+        return files_in(f"{ENVIRONMENT}/" if has_context else "", files)
     except OSError as error:
         raise unreadable(error.filename or folder, error, ErrorCode.INVALID_FIXTURE) from None
     except Refusal as refusal:

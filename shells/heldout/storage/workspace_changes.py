@@ -37,7 +37,8 @@ def _entries(root: str, left_out: Collection[str]) -> Iterator[tuple[str, os.sta
             for entry in entries:
                 if entry.name != "__pycache__" and entry.path not in left_out:
                     yield folder + entry.name, entry.stat(follow_symlinks=False)
-                    pending += [f"{folder}{entry.name}/"] * entry.is_dir(follow_symlinks=False)
+                    if entry.is_dir(follow_symlinks=False):
+                        pending.append(f"{folder}{entry.name}/")
 
 
 def listing(root: str, left_out: Collection[str]) -> Listing:

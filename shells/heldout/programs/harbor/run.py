@@ -245,13 +245,14 @@ class HarborRun:
             for folder in verifier.folders
             for file in files_in(folder, self._task.hidden_files, "/tests/")
         ]
-        container.as_root(
+        commands = [
             f"{{ [ -e {_HAD_TESTS} ] || rm -rf /tests; }}",
             f"mkdir -p {private} && chmod 777 {private}",
             f"{{ rm -rf {VERIFIER_LOGS}; mkdir -p /logs; ln -sn {link} {VERIFIER_LOGS} || :; }} 2>/dev/null",
-            *["chmod +x /tests/test.sh"] * (not tests),
-            files=_as_script(tests, "/tests/test.sh"),
-        )
+        ]
+        if not tests:  # the image has them
+            commands.append("chmod +x /tests/test.sh")
+        container.as_root(*commands, files=_as_script(tests, "/tests/test.sh"))
         show = f"cd {private} && {_SHOW_REWARD}"
         execution = _command("/tests/test.sh 2>&1", verifier.timeout, self._variables(verifier.env))
         ended, left = container.run(

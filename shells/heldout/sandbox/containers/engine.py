@@ -149,7 +149,8 @@ class Engine:
     def complaint(self, what: str, ended: ProgramExit) -> str:
         said = readable(ended.stdout + ended.stderr).strip().splitlines()[-_LINES_QUOTED:]
         how = "ran out of time" if ended.exit_status is None else f"exited with status {ended.exit_status}"
-        return "\n    | ".join([f"{os.path.basename(self._program)} {what} {how}{':' * bool(said)}", *said])
+        summary = f"{os.path.basename(self._program)} {what} {how}"
+        return "\n    | ".join([f"{summary}:", *said]) if said else summary
 
     def output(
         self,

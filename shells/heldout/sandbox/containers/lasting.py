@@ -189,7 +189,9 @@ class InLastingContainer(Contained):
         seed = [] if container.seeded else list(files_of_folder(place.folders.home, _SEED))
         container.seeded |= {file.path.removeprefix(_SEED) for file in seed if file.kind is FileKind.FILE}
         container.as_root(f"rm -rf {FIXED.home}", files=[*seed, *files_of_folder(place.folders.tmp, _TMP)])
-        before = f'ln -s "$HOME" {FIXED.home}' + f'; cp -R {_SEED}/. "$HOME"' * bool(seed)
+        before = f'ln -s "$HOME" {FIXED.home}'
+        if seed:
+            before += f'; cp -R {_SEED}/. "$HOME"'
         variables = {name: value for name, value in launch.env.items() if name not in ("HOME", "TMPDIR")}
         return container.run_agent(evolve(execution, launch=launch._replace(env=variables)), signal, before)
 
