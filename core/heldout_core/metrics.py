@@ -55,6 +55,11 @@ class FrozenDict(dict[_Key, _Value]):
 NO_METRICS: Mapping[str, float] = FrozenDict()
 
 
+def total_cost(metrics: Mapping[str, float]) -> float:
+    """What the agent and the judge cost together, in dollars. A cost that was not reported counts as nothing."""
+    return metrics.get(COST, 0) + metrics.get(JUDGE_COST, 0)
+
+
 def judge_usage(metrics: Mapping[str, float], names: Collection[str] = USAGE_METRICS) -> dict[str, float]:
     """A judge's usage gets names of its own, so that it stands beside the agent's."""
     return {

@@ -13,7 +13,7 @@ from heldout_core.errors import ErrorCode, Refusal, returns_result
 from heldout_core.lifecycle.attempts import Attempt
 from heldout_core.lifecycle.schedule import RunOrder, outage_runs
 from heldout_core.messages import Verdict
-from heldout_core.metrics import COST, JUDGE_COST
+from heldout_core.metrics import total_cost
 from heldout_core.reports.comparison import (
     RunComparison,
     check_same_surroundings,
@@ -58,10 +58,9 @@ class Reused(NamedTuple):
 
     @property
     def cost(self) -> float:
-        metrics = (
-            self.record.public_metrics if self.record else self.attempt.public_metrics if self.attempt else {}
-        )
-        return metrics.get(COST, 0) + metrics.get(JUDGE_COST, 0)
+        if self.record:
+            return total_cost(self.record.public_metrics)
+        return total_cost(self.attempt.public_metrics) if self.attempt else 0
 
 
 class OtherResults(NamedTuple):

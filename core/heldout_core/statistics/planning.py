@@ -13,7 +13,7 @@ from attrs import field, frozen
 
 from heldout_core.display import Displayed
 from heldout_core.errors import ErrorCode, Refusal, prefixed, returns_result
-from heldout_core.metrics import COST, JUDGE_COST
+from heldout_core.metrics import COST, total_cost
 from heldout_core.reports.records import EvaluationReport, count_only
 from heldout_core.reports.shared_tasks import checked_reports
 from heldout_core.statistics.intervals import NORMAL
@@ -128,7 +128,7 @@ def plan(
     rate, measured = fmean(each.pass_rate.value for each in summaries), _noise(summaries)
     noise = rate * (1 - rate) if measured is None else measured
     costs = [
-        sum(each.metrics[name].mean for name in (COST, JUDGE_COST) if name in each.metrics)
+        total_cost({name: metric.mean for name, metric in each.metrics.items()})
         for each in summaries
         if COST in each.metrics
     ]

@@ -20,7 +20,7 @@ from heldout.programs.agent import READY
 from heldout.reporting.output import NO_JUNIT, check_output
 from heldout.session.lineup import duel_lineup, race_lineup
 from heldout_core.errors import invalid_options, unwrap
-from heldout_core.metrics import COST, JUDGE_COST
+from heldout_core.metrics import total_cost
 from heldout_core.rendering.formats import Format
 from heldout_core.reports.records import EvaluationReport
 from heldout_core.reports.results_folder import MANIFEST, SIDES
@@ -46,7 +46,7 @@ def _is_results(reference: str) -> bool:
 
 
 def _spent(report: EvaluationReport) -> float:
-    return sum(run.public_metrics.get(name, 0) for run in report.runs for name in (COST, JUDGE_COST))
+    return sum(total_cost(run.public_metrics) for run in report.runs)
 
 
 def _needs_confirming(found: Assessment, gate: ComparisonGate) -> bool:
