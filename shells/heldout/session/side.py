@@ -17,6 +17,7 @@ from heldout.storage.results import ResultsFolder, StoredResults, read_tries
 from heldout.storage.store import find_store, is_turned_off, with_revealed
 from heldout_core.errors import invalid_options, unwrap
 from heldout_core.lifecycle.attempts import Attempt
+from heldout_core.lifecycle.recovery import Earlier, gradable, recover, runs_without_verdicts
 from heldout_core.lifecycle.reuse import (
     OtherResults,
     Reused,
@@ -29,7 +30,6 @@ from heldout_core.lifecycle.reuse import (
 )
 from heldout_core.lifecycle.schedule import History, Plan, RunOrder
 from heldout_core.lifecycle.settings import Settings
-from heldout_core.messages import Verdict
 from heldout_core.metrics import FrozenDict
 from heldout_core.reports.records import EvaluationReport, Provenance, RunRecord, Work
 from heldout_core.reports.results_folder import EXTRACT_KEY, REPORT, Manifest, with_parts
@@ -60,14 +60,13 @@ class Side:
         self._provenance = Provenance()
         self._folder: ResultsFolder | None = None
         self._manifest: Manifest | None = None
-        self._fingerprints: Sequence[
-            Fingerprint
-        ] = ()  # the agent's, the judge's, and those of setups and checks
+        # The agent's, the judge's, and those of setups and checks.
+        self._fingerprints: Sequence[Fingerprint] = ()
         self._stored_updates: list[int] = []  # how many of each one's are on disk
         self._stored_revision = 0
         self._other: KeptRuns | None = None
         self._reused: Sequence[Reused] = ()
-        self._attempts: dict[str, Attempt] = {}  # those that are still to be graded
+        self._attempts: Mapping[str, Attempt] = {}  # those that are still to be graded
         self._carried_from: str | None = None
         self._retried: set[str] = set()
         self._is_finished = False
@@ -94,34 +93,36 @@ class Side:
             )
         self._folder = folder = ResultsFolder(self._path, self._stack)
         self._manifest = manifest = self._resume(folder, manifest, order)
-        settled = {run.run_id: run.verdict is not Verdict.ERROR for run in folder.earlier.runs}
-        if manifest.attempts_id != self.keeper.evaluation and (
-            not folder.is_finished or self._settings.retry_errors
-        ):
-            due = {planned.run_id: planned.task for planned in order if not settled.get(planned.run_id)}
-            kept = KeptRuns(self._store, manifest.attempts_id).attempts(due)
-            kept = self.keeper.masker.unmasked(kept, order.tasks, identity.is_users_judge)
-            self.keeper.tell_of_masked(kept)
-            self._attempts = {
-                run_id: attempt
-                for run_id, attempt in kept.items()
-                if attempt.can_be_graded(due[run_id], identity.is_users_judge)
-            }
-        self._reused = [run for run in self._reused if run.run_id not in settled and not folder.is_finished]
-        for run in self._reused:
-            if run.record:
-                self._attempts.pop(run.run_id, None)
-            elif run.attempt:
-                self._attempts.setdefault(run.run_id, run.attempt)
-        if isinstance(factory, KeptAgent) and self._settings.extract:  # it replaces the agent's own pattern
-            self._attempts = {run_id: evolve(each, extract=None) for run_id, each in self._attempts.items()}
-        tries = [*folder.earlier.runs, *(run.record for run in self._reused if run.record)]
+        earlier = Earlier(folder.earlier.runs, folder.is_finished)
+        is_regrading = isinstance(factory, KeptAgent)
+        tries, self._attempts, self._reused = recover(
+            earlier,
+            self._own_attempts(manifest, earlier, order, identity),
+            self._reused,
+            replaces_extract=is_regrading and bool(self._settings.extract),
+        )
         for each in tries:
             self._note(each)
-        is_watched = is_adapter and not isinstance(factory, KeptAgent)
         return History(
-            tries, self._attempts, manifest.reused_cost, folder.is_finished, is_watched, bool(self._stored)
+            tries,
+            self._attempts,
+            manifest.reused_cost,
+            is_finished=folder.is_finished,
+            is_adapter=is_adapter and not is_regrading,
+            is_stored=bool(self._stored),
         )
+
+    def _own_attempts(
+        self, manifest: Manifest, earlier: Earlier, order: RunOrder, identity: Identity
+    ) -> Mapping[str, Attempt]:
+        """Those that an earlier evaluation in this folder kept, and that can be graded now."""
+        is_new_folder = manifest.attempts_id == self.keeper.evaluation
+        if is_new_folder or not (due := runs_without_verdicts(earlier, order, self._settings.retry_errors)):
+            return {}
+        kept = KeptRuns(self._store, manifest.attempts_id).attempts(due)
+        kept = self.keeper.masker.unmasked(kept, order.tasks, identity.is_users_judge)
+        self.keeper.tell_of_masked(kept)
+        return gradable(kept, due, identity.is_users_judge)
 
     def _take_stored(self, stored: EvaluationReport, identity: Identity, order: RunOrder) -> None:
         judge, before = identity.fingerprints.judge, stored.provenance.grading_parts
