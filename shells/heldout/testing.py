@@ -11,7 +11,8 @@ from heldout.either_shell import session_and_driver
 from heldout.operations import assess, summarize
 from heldout.protocols import StrPath
 from heldout.reporting.output import rendered
-from heldout.session.lineup import Lineup, duel_lineup, race_lineup
+from heldout.session.duel import plan_duel
+from heldout.session.lineup import Lineup, race_lineup
 from heldout.session.options import AsyncOptions
 from heldout.session.session import Reports
 from heldout.storage.reading import read_results
@@ -87,11 +88,9 @@ class Gate:
     ) -> Duel:
         """`heldout duel --gate`: make only the runs that it takes to pass the test or fail it."""
         gate = ComparisonGate(fail_on, max_drop, max_rise=max_rise, max_fall=max_fall)
-        lineup, settings = duel_lineup(
-            baseline, candidate, options, gate, early_stop=True, gate=True, seed=seed
-        )
-        unwrap(check_tag(by, tasks := _tasks(suite, settings)))
-        before, after = _reports(lineup, tasks, settings)
+        plan = plan_duel(baseline, candidate, options, gate, early_stop=True, gate=True, seed=seed)
+        unwrap(check_tag(by, tasks := _tasks(suite, plan.settings)))
+        before, after = _reports(plan.lineup, tasks, plan.settings)
         _require(assessment := assess(before, after, by=by), gate.check(assessment))
         return Duel(before, after, assessment)
 

@@ -176,6 +176,26 @@ def test_fresh_runs_can_overrule_a_lucky_stored_baseline(project):
     assert confirmed.startswith("Inconclusive") and "Runs of the baseline: 20 made now" in confirmed
 
 
+def test_a_stored_loss_is_confirmed_in_python_without_making_the_candidates_runs_again(shell, project):
+    lucky, log = shell.run(side("a", []), TASKS), []
+    new, as_bad, good = side("b", log, echoes(12)), side("a", log, echoes(12)), side("a", log)
+    overruled = shell.duel(lucky, new, TASKS, confirm_with=as_bad, early_stop=False, out="overruled")
+    assert overruled.decision == "inconclusive"
+    assert sorted(log) == sorted(f"{name}{number}" for name in "ab" for number in range(20))
+    assert overruled.baseline == heldout.read_results("overruled/confirmation/baseline")
+    assert shell.duel(lucky, new, TASKS, confirm_with=good, out="confirmed").decision == "regressed"
+
+
+def test_a_baseline_is_run_afresh_only_for_a_loss_against_stored_results(shell, project):
+    stored, log = shell.run(side("a", []), TASKS), []
+    old, new = side("a", log), side("b", [])
+    assert shell.duel(stored, new, TASKS, confirm_with=old, out="out").decision == "inconclusive"
+    assert "pass out=" in refusal("INVALID_OPTIONS", shell.duel, stored, new, TASKS, confirm_with=old).message
+    live = refusal("INVALID_OPTIONS", shell.duel, old, new, TASKS, confirm_with=old, out="live")
+    assert "stored results" in live.message
+    assert log == []
+
+
 def test_a_race_pays_little_for_the_hopeless_and_resumes(shell, project):
     log, faults = [], [20]
     field = [

@@ -21,7 +21,7 @@ from heldout_core.suites.task import Task
 
 
 class Earlier(NamedTuple):
-    """What the results folder holds. A run that was tried several times is in `tries` several times, the last try last."""
+    """What the results folder holds. `tries` has every try of each run, in the order in which they were made."""
 
     tries: Sequence[RunRecord]
     is_finished: bool

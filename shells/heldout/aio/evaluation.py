@@ -10,7 +10,8 @@ from heldout.candidates import AnyCandidate
 from heldout.cluster import cluster_callbacks
 from heldout.operations import assess
 from heldout.protocols import StrPath
-from heldout.session.lineup import Lineup, duel_lineup, race_lineup
+from heldout.session.duel import DuelPlan, plan_duel
+from heldout.session.lineup import Lineup, race_lineup
 from heldout.session.options import AsyncOptions, showing
 from heldout.session.regrade import plan_regrade
 from heldout.session.session import EvaluationSession
@@ -50,15 +51,30 @@ async def run_duel(
     max_fall: Mapping[str, float | str] | None = None,
     fail_on: Literal["regressed", "broken", "any"] = "regressed",
     seed: int = 0,
+    confirm_with: AnyCandidate | None = None,
     **options: Unpack[AsyncOptions],
 ) -> Duel:
     """`heldout.run_duel`, where factories, runtimes, judges and hooks may each be plain or async."""
     thresholds = ComparisonGate(fail_on, max_drop, max_rise=max_rise, max_fall=max_fall)
-    lineup, settings = await asyncio.to_thread(
-        duel_lineup, baseline, candidate, options, thresholds, early_stop=early_stop, gate=gate, seed=seed
+    plan = await asyncio.to_thread(
+        plan_duel,
+        baseline,
+        candidate,
+        options,
+        thresholds,
+        early_stop=early_stop,
+        gate=gate,
+        seed=seed,
+        confirm_with=confirm_with,
     )
-    before, after = await conduct(new_session(lineup, tasks, settings))
-    return Duel(before, after, assess(before, after))
+
+    async def make(plan: DuelPlan) -> Duel:
+        before, after = await conduct(new_session(plan.lineup, tasks, plan.settings))
+        return Duel(before, after, assess(before, after))
+
+    duel = await make(plan)
+    confirmation = plan.confirmation(duel.assessment, duel.candidate)
+    return await make(confirmation) if confirmation else duel
 
 
 @showing(AsyncOptions)

@@ -1,12 +1,10 @@
 """`heldout duel` and `heldout race`, which run several agents in turns and stop once the answer is known."""
 
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from attrs import evolve
 
 from heldout.candidates import only_one
 from heldout.cli.candidates import CANDIDATE_FORMS, choose_rivals
@@ -18,21 +16,15 @@ from heldout.cli.result_options import ByFlag, ComparisonGateOptions, OutputOpti
 from heldout.operations import assess
 from heldout.programs.agent import READY
 from heldout.reporting.output import NO_JUNIT, check_output
-from heldout.session.lineup import duel_lineup, race_lineup
+from heldout.session.duel import plan_duel
+from heldout.session.lineup import race_lineup
 from heldout_core.errors import invalid_options, unwrap
-from heldout_core.metrics import total_cost
 from heldout_core.rendering.formats import Format
-from heldout_core.reports.records import EvaluationReport
 from heldout_core.reports.results_folder import MANIFEST, SIDES
-from heldout_core.statistics.assessment import Assessment
-from heldout_core.statistics.decision import Decision
-from heldout_core.statistics.gates import ComparisonGate, FailOn
 from heldout_core.statistics.ranking import race_of
 from heldout_core.statistics.summary import check_tag
 
 _EarlyStopFlag = Annotated[bool, typer.Option(help="Make no more runs than the answer needs.")]
-_CONFIRMATION = "confirmation"
-_LEAST_BUDGET = 1e-9
 
 
 def _is_results(reference: str) -> bool:
@@ -42,17 +34,6 @@ def _is_results(reference: str) -> bool:
         reference.endswith(".json")
         or (path / MANIFEST).exists()
         or (path.is_dir() and reference not in READY)
-    )
-
-
-def _spent(report: EvaluationReport) -> float:
-    return sum(total_cost(run.public_metrics) for run in report.runs)
-
-
-def _needs_confirming(found: Assessment, gate: ComparisonGate) -> bool:
-    """Whether the gate fails for something that a lucky stored baseline could have caused."""
-    return found.decision is Decision.REGRESSED or (
-        gate.fail_on is FailOn.BROKEN and bool(found.broken_tasks)
     )
 
 
@@ -93,18 +74,23 @@ def duel(
         references = [each for each in (confirm_with if is_stored else baseline, candidate) if each]
         *live, new = map(only_one, references, choose_rivals(references, program.given(), harness.extract))
         options = {**harness.as_options(), **runs.as_options(out), "limits": limits}
-        lineup_for = partial(duel_lineup, thresholds=rules, early_stop=early_stop, gate=gate, seed=suite.seed)
-        lineup, settings = lineup_for(baseline if is_stored else live[0], new, options)
-        reports, notes, _ = evaluate(lineup, tasks, settings, console, runs.cluster)
-        if confirm_with and _needs_confirming(assess(*reports), rules):
+        plan = plan_duel(
+            baseline if is_stored else live[0],
+            new,
+            options,
+            rules,
+            early_stop=early_stop,
+            gate=gate,
+            seed=suite.seed,
+            confirm_with=live[0] if confirm_with else None,
+        )
+        reports, notes, _ = evaluate(plan.lineup, tasks, plan.settings, console, runs.cluster)
+        if confirm_with and (again := plan.confirmation(assess(*reports), reports[1])):
             print(
                 "It regressed from the stored runs; running the baseline afresh to confirm that.",
                 file=console,
             )
-            left = settings.max_cost and max(settings.max_cost - _spent(reports[1]), _LEAST_BUDGET)
-            settings = evolve(settings, out=str(out / _CONFIRMATION), reuse=str(out), max_cost=left)
-            lineup = lineup_for(live[0], new, options)[0]._replace(fresh=SIDES[:1])
-            reports, notes, _ = evaluate(lineup, tasks, settings, console, runs.cluster)
+            reports, notes, _ = evaluate(again.lineup, tasks, again.settings, console, runs.cluster)
     assessment = assess(*reports, by=by)
     shown.show(assessment, outcome := rules.check(assessment))
     typer.echo("\n".join(["", *notes]), err=True)

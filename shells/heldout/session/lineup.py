@@ -1,7 +1,6 @@
 """Who takes part in an evaluation, a duel or a race, and how it may stop. A duel is the race of two with a baseline."""
 
 from collections.abc import Callable, Mapping, Sequence
-from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
@@ -9,16 +8,10 @@ from attrs import field, frozen
 
 from heldout.candidates import AsyncCandidate, Candidate
 from heldout.programs.base import Component, SharedResources
-from heldout.storage.results import read_report
-from heldout_core.digests import digest
-from heldout_core.errors import Refusal, checked_option, invalid_options, unwrap
-from heldout_core.lifecycle.settings import Settings, read_settings
+from heldout_core.errors import Refusal, checked_option, invalid_options
+from heldout_core.lifecycle.settings import Settings
 from heldout_core.limits import MOST_CANDIDATES
-from heldout_core.metrics import FrozenDict
-from heldout_core.reports.records import EvaluationReport, Goal, Stopping, checked_report, runs_by_task
-from heldout_core.reports.results_folder import SIDES
-from heldout_core.reports.serialization import report_text
-from heldout_core.statistics.gates import ComparisonGate, FailOn
+from heldout_core.reports.records import EvaluationReport, Goal, Stopping
 from heldout_core.suites.identity import distinct_names
 from heldout_core.suites.task import Task
 from heldout_core.validation import values
@@ -73,53 +66,8 @@ def checked_candidate(candidate: object) -> AsyncCandidate:
     )
 
 
-def _ids(candidates: Sequence[object]) -> tuple[str, ...]:
+def candidate_ids(candidates: Sequence[object]) -> tuple[str, ...]:
     return tuple(checked_candidate(each).id for each in candidates)
-
-
-def _as_text(limits: Mapping[str, float | str]) -> Mapping[str, str]:
-    return FrozenDict(
-        {name: limit if isinstance(limit, str) else str(float(limit)) for name, limit in limits.items()}
-    )
-
-
-def duel_lineup(
-    baseline: object,
-    candidate: object,
-    options: Mapping[str, object],
-    thresholds: ComparisonGate,
-    *,
-    early_stop: bool,
-    gate: bool,
-    seed: int,
-) -> tuple[Lineup, Settings]:
-    """A stored baseline sets the repetitions, unless the options do."""
-    stored = read_report(baseline) if isinstance(baseline, str | PathLike) else None
-    if isinstance(baseline, EvaluationReport):
-        stored = checked_option("baseline:", checked_report, baseline)
-    if stored:
-        baseline = Candidate(
-            stored.candidate_id, KeptAgent({"agent's stored runs": digest([report_text(stored)])}, None)
-        )
-        options = {"repetitions": min(map(len, runs_by_task(stored.runs).values())), **options}
-    goal = Goal.EVERY_LOSS if thresholds.fail_on is FailOn.ANY else Goal.REGRESSION if gate else Goal.CHANGE
-    seed, ids = checked_option("seed:", values.integer, seed), _ids([baseline, candidate])
-    stopping = Stopping(
-        goal=goal,
-        seed=seed,
-        max_drop=thresholds.max_drop,
-        max_rise=_as_text(thresholds.max_rise),
-        max_fall=_as_text(thresholds.max_fall),
-        candidate_ids=ids,
-    )
-    lineup = Lineup(
-        [baseline, candidate],
-        SIDES,
-        stopping if early_stop else None,
-        stored,
-        fresh=SIDES[:1] if stored else (),
-    )
-    return lineup, unwrap(read_settings(options))
 
 
 def race_lineup(given: object, settings: Settings, *, early_stop: bool, seed: int) -> Lineup:
@@ -129,7 +77,7 @@ def race_lineup(given: object, settings: Settings, *, early_stop: bool, seed: in
         raise invalid_options(
             f"a race takes 2 to {MOST_CANDIDATES} candidates, not {len(candidates)}; change their number"
         )
-    ids = _ids(candidates)
+    ids = candidate_ids(candidates)
     stopping = Stopping(
         goal=Goal.WINNER, seed=checked_option("seed:", values.integer, seed), candidate_ids=ids
     )

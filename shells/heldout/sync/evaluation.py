@@ -8,7 +8,8 @@ from heldout.candidates import Candidate
 from heldout.cluster import cluster_callbacks
 from heldout.operations import assess
 from heldout.protocols import StrPath
-from heldout.session.lineup import Lineup, duel_lineup, race_lineup
+from heldout.session.duel import DuelPlan, plan_duel
+from heldout.session.lineup import Lineup, race_lineup
 from heldout.session.options import Options, showing
 from heldout.session.regrade import plan_regrade
 from heldout.session.session import EvaluationSession
@@ -52,11 +53,13 @@ def run_duel(
     max_fall: Mapping[str, float | str] | None = None,
     fail_on: Literal["regressed", "broken", "any"] = "regressed",
     seed: int = 0,
+    confirm_with: Candidate | None = None,
     **options: Unpack[Options],
 ) -> Duel:
     """Run two candidates in turns, on shuffled tasks, until it is known whether the second is better or worse.
 
-    The baseline may be stored results, or their path; then only the candidate runs.
+    The baseline may be stored results, or their path; then only the candidate runs. If it regresses from them, the
+    agent `confirm_with` is run as a fresh baseline, and that duel is returned. This needs `out`.
 
     Stopping:
         early_stop: False makes every run, in the suite's order.
@@ -66,11 +69,24 @@ def run_duel(
         seed: for the order of the tasks.
     """
     thresholds = ComparisonGate(fail_on, max_drop, max_rise=max_rise, max_fall=max_fall)
-    lineup, settings = duel_lineup(
-        baseline, candidate, options, thresholds, early_stop=early_stop, gate=gate, seed=seed
+    plan = plan_duel(
+        baseline,
+        candidate,
+        options,
+        thresholds,
+        early_stop=early_stop,
+        gate=gate,
+        seed=seed,
+        confirm_with=confirm_with,
     )
-    before, after = conduct(new_session(lineup, tasks, settings))
-    return Duel(before, after, assess(before, after))
+
+    def make(plan: DuelPlan) -> Duel:
+        before, after = conduct(new_session(plan.lineup, tasks, plan.settings))
+        return Duel(before, after, assess(before, after))
+
+    duel = make(plan)
+    confirmation = plan.confirmation(duel.assessment, duel.candidate)
+    return make(confirmation) if confirmation else duel
 
 
 @showing(Options)
