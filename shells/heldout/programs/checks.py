@@ -12,8 +12,8 @@ from typing import NamedTuple
 from heldout.programs.base import SharedResources
 from heldout.programs.launcher import Presence, RunFolders, among
 from heldout.programs.machine import has_namespaces
+from heldout.programs.machine_lock import MachineLock
 from heldout.programs.setups import Setups
-from heldout.programs.turns import Turns
 from heldout.sandbox.grants import can_share
 from heldout.sandbox.streams import CannotStart, ProgramExit
 from heldout.storage.outputs import Outputs, apply_differences, find_differences
@@ -61,8 +61,8 @@ class Checks:
         self._needs: dict[str, Needs] = {}  # by task
 
     @cached_property
-    def turns(self) -> Turns:
-        return self._resources.stack.enter_context(closing(Turns(self._resources.cache.root)))
+    def machine_lock(self) -> MachineLock:
+        return self._resources.stack.enter_context(closing(MachineLock(self._resources.cache.root)))
 
     @cached_property
     def shares_the_machine(self) -> bool:
@@ -147,7 +147,7 @@ class Checks:
             cases = f"{check.cases}/" if check.cases else "\0"
             write_files(root, [file for file in task.hidden_files if not f"{file.path}/".startswith(cases)])
             if needs:
-                stack.enter_context(self.turns.alone(signal))
+                stack.enter_context(self.machine_lock.alone(signal))
             if Needs.TMP in needs:
                 stack.enter_context(_leaving_tmp_as_it_was(task, check, outputs))
             run = self._run_command(

@@ -1,4 +1,7 @@
-"""The judge for mathematical expressions. Its comparisons are made in processes of their own."""
+"""The judge for mathematical expressions.
+
+Its comparisons are made in processes of their own, so that one which never ends can be stopped at any concurrency.
+"""
 
 import json
 import os
@@ -30,7 +33,7 @@ class _Workers:
     def __init__(self) -> None:
         self._idle: list[subprocess.Popen[str]] = []
         self._all: list[subprocess.Popen[str]] = []
-        self._turns = Semaphore(os.cpu_count() or 1)
+        self._free_cores = Semaphore(os.cpu_count() or 1)
         self.close = weakref.finalize(self, _stop_all, self._all)
 
     def _start(self) -> "subprocess.Popen[str]":
@@ -54,7 +57,7 @@ class _Workers:
 
     def compare(self, expected: Sequence[str], answer: str, signal: Signal) -> list[bool] | None:
         """Empty when the answer holds no expression, and None when the comparison took too long."""
-        with self._turns:
+        with self._free_cores:
             try:
                 worker = self._idle.pop()
             except IndexError:

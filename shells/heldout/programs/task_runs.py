@@ -38,11 +38,11 @@ class TaskRuns:
                 if task.check:
                     self._checks.require_startable(task, task.check)
         checks = [task.check for task in tasks if task.check and not resources.container_of(task)]
-        self._takes_turns = any(check.network for check in checks) or bool(
+        self._locks_the_machine = any(check.network for check in checks) or bool(
             checks and self._checks.shares_the_machine
         )
         # Made now, since workers must not each make their own.
-        _ = resources.cache, self._checks.turns, resources.copies
+        _ = resources.cache, self._checks.machine_lock, resources.copies
 
     def prepare(self, tasks: Sequence[Task], proves: bool) -> None:
         """Set the tasks up and prove them."""
@@ -73,19 +73,19 @@ class TaskRuns:
             keeps_path=keeps_path,
             users=None if self._judge_reads_files else "agents",
         )
-        if self._takes_turns:
-            self._checks.turns.join(context.run_id, context.signal)
+        if self._locks_the_machine:
+            self._checks.machine_lock.join(context.run_id, context.signal)
 
     def forget(self, run_id: str) -> None:
         """The run has ended."""
         self._resources.starts.pop(self._workspaces.pop(run_id, ""), None)
-        if self._takes_turns:
-            self._checks.turns.leave(run_id)
+        if self._locks_the_machine:
+            self._checks.machine_lock.leave(run_id)
 
     def check(self, case: JudgeInput) -> Judgement:
         task, folder = self._tasks[case.task_id], os.path.abspath(case.workspace_path)
         check = cast(Check, task.check)
-        self._checks.turns.leave(case.run_id)
+        self._checks.machine_lock.leave(case.run_id)
         outputs = Outputs(folder, is_whole=True, untouched=self._resources.copies.untouched(folder))
         checked = self._checks.run(task, check, outputs, case.signal)
         self._checks.keep(case.run_id, check, checked)

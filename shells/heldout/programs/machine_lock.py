@@ -1,4 +1,4 @@
-"""Taking turns, for a check that has to share the machine's network, /tmp or list of processes.
+"""A lock for a check that has to share the machine's network, /tmp or list of processes.
 
 While it runs, no other such check does, and no agent that could answer on its port or read its command. The locks are
 files, so they hold between evaluations too, and end with a process that is killed.
@@ -13,7 +13,7 @@ from heldout.storage.cache import locked
 from heldout_core.messages import Signal
 
 
-class Turns:
+class MachineLock:
     def __init__(self, folder: Path) -> None:
         # Whoever waits to be alone holds the gate, so that new agents cannot keep it waiting for ever.
         self._gate, self._machine = folder / "heldout-turns-gate", folder / "heldout-turns"
