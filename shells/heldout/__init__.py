@@ -23,14 +23,14 @@ if TYPE_CHECKING:
     from heldout.protocols import Runtime as Runtime
     from heldout.protocols import Workspace as Workspace
     from heldout.reporting.output import render as render
+    from heldout.results.reading import ReadOptions as ReadOptions
+    from heldout.results.reading import read_all_results as read_all_results
+    from heldout.results.reading import read_results as read_results
     from heldout.session.options import Options as Options
     from heldout.signals import CancelSignal as CancelSignal
-    from heldout.storage.reading import ReadOptions as ReadOptions
-    from heldout.storage.reading import read_all_results as read_all_results
-    from heldout.storage.reading import read_results as read_results
-    from heldout.storage.suites import TaskOptions as TaskOptions
-    from heldout.storage.suites import read_evaluation_tasks as read_evaluation_tasks
-    from heldout.storage.suites import tasks_from_rows as tasks_from_rows
+    from heldout.suites.loading import TaskOptions as TaskOptions
+    from heldout.suites.loading import read_evaluation_tasks as read_evaluation_tasks
+    from heldout.suites.loading import tasks_from_rows as tasks_from_rows
     from heldout.sync.evaluation import regrade as regrade
     from heldout.sync.evaluation import run_duel as run_duel
     from heldout.sync.evaluation import run_evaluation as run_evaluation
@@ -109,8 +109,8 @@ else:
         "heldout.reporting.output": "render",
         "heldout.session.options": "Options",
         "heldout.signals": "CancelSignal",
-        "heldout.storage.reading": "ReadOptions read_all_results read_results",
-        "heldout.storage.suites": "TaskOptions read_evaluation_tasks tasks_from_rows",
+        "heldout.results.reading": "ReadOptions read_all_results read_results",
+        "heldout.suites.loading": "TaskOptions read_evaluation_tasks tasks_from_rows",
         "heldout.sync.evaluation": "regrade run_duel run_evaluation run_race",
         "heldout.operations": (
             "assess compare_evaluations load_evaluation_tasks parse_evaluation_report "

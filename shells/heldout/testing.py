@@ -11,12 +11,12 @@ from heldout.either_shell import session_and_driver
 from heldout.operations import assess, summarize
 from heldout.protocols import StrPath
 from heldout.reporting.output import rendered
+from heldout.results.reading import read_results
 from heldout.session.duel import plan_duel
 from heldout.session.lineup import Lineup, race_lineup
 from heldout.session.options import AsyncOptions
 from heldout.session.session import Reports
-from heldout.storage.reading import read_results
-from heldout.storage.suites import read_evaluation_tasks
+from heldout.suites.loading import read_evaluation_tasks
 from heldout_core.errors import unwrap
 from heldout_core.lifecycle.settings import Settings, read_settings
 from heldout_core.rendering.formats import Findings, Format

@@ -13,9 +13,9 @@ import typer
 from heldout.cli.failures import BAD_INPUT
 from heldout.cli.options import StoreFlag, flag, store_choice
 from heldout.reporting.output import write_output
+from heldout.results.folder import read_results_so_far, read_tries
 from heldout.sandbox.hidden import within
 from heldout.storage.attempts import KeptRuns
-from heldout.storage.results import read_results_so_far, read_tries
 from heldout.storage.store import Store, find_store, remember_revealed
 from heldout_core.display import counted
 from heldout_core.errors import invalid_options

@@ -22,7 +22,7 @@ from heldout.session.callbacks import with_suite_defaults
 from heldout.session.lineup import Lineup
 from heldout.session.session import Reports
 from heldout.signals import CancelSignal
-from heldout.storage.suites import ChosenTasks
+from heldout.suites.loading import ChosenTasks
 from heldout_core.call_traits import NonBlockingCall
 from heldout_core.errors import StoreWarning, SuiteWarning
 from heldout_core.lifecycle.settings import Settings

@@ -13,7 +13,7 @@ import typer
 from attrs import asdict, frozen
 
 from heldout.storage.files import storing
-from heldout.storage.suites import ChosenTasks, choose_tasks
+from heldout.suites.loading import ChosenTasks, choose_tasks
 from heldout_core.errors import ErrorCode, checked_option, invalid_options, unwrap
 from heldout_core.lifecycle.settings import Settings, read_settings
 from heldout_core.limits import LARGE_LIMITS, STANDARD_LIMITS

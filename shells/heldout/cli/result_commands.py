@@ -16,7 +16,7 @@ from heldout.cli.result_options import (
     RunGateOptions,
 )
 from heldout.reporting.output import check_output
-from heldout.storage.reading import only_report, read_named
+from heldout.results.reading import only_report, read_named
 from heldout_core.errors import invalid_options, unwrap
 from heldout_core.reports.records import Goal
 from heldout_core.statistics.gates import ComparisonGate, check_suites_are_known

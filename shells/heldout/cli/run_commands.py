@@ -23,11 +23,11 @@ from heldout.cli.options import (
 )
 from heldout.cli.result_options import ByFlag, OutputOptions, RunGateOptions
 from heldout.reporting.output import check_output
+from heldout.results.folder import StoredResults
 from heldout.session.callbacks import with_suite_defaults
 from heldout.session.lineup import Lineup
 from heldout.session.regrade import plan_regrade
 from heldout.storage.attempts import KeptRuns
-from heldout.storage.results import StoredResults
 from heldout.storage.store import find_store
 from heldout_core.errors import unwrap
 from heldout_core.judges.text import many_hold_their_answer

@@ -22,9 +22,9 @@ from heldout.programs.known_answers import Answer, KnownAnswers
 from heldout.session.callbacks import with_suite_defaults
 from heldout.session.lineup import Lineup
 from heldout.storage.files import storing
-from heldout.storage.suites import read_rows
 from heldout.storage.transcripts import claim_private_folder
-from heldout.storage.workspaces import Scratch
+from heldout.suites.loading import read_rows
+from heldout.workspaces.scratch import Scratch
 from heldout_core.errors import ErrorCode, EvaluationError, invalid_options, unwrap
 from heldout_core.judges.base import BuiltinJudge
 from heldout_core.judges.text import RegexJudge, default_judge

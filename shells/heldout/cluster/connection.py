@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 import dask.config
 from distributed import Client, LocalCluster, Scheduler, Security, Worker
 
-from heldout.storage.workspaces import Scratch
+from heldout.workspaces.scratch import Scratch
 from heldout_core.errors import ErrorCode, EvaluationError, invalid_options
 
 _PRIVATE_SCHEMES = ("tls://", "inproc://")

@@ -16,8 +16,8 @@ from heldout.programs.base import Program, SharedResources
 from heldout.session.callbacks import local_callbacks
 from heldout.session.session import Session
 from heldout.signals import CancelSignal
-from heldout.storage.task_files import write_files
-from heldout.storage.workspaces import Scratch
+from heldout.workspaces.scratch import Scratch
+from heldout.workspaces.task_files import write_files
 from heldout_core.errors import EvaluationError
 from heldout_core.lifecycle.calls import PlannedRun
 from heldout_core.lifecycle.schedule import Plan, Schedule

@@ -26,7 +26,7 @@ from heldout.sandbox.commands import (
 )
 from heldout.sandbox.grants import files_under, portable_files_of
 from heldout.storage.files import read_text
-from heldout.storage.task_files import write_files
+from heldout.workspaces.task_files import write_files
 from heldout_core.call_traits import NonBlockingCall, StoppableCall
 from heldout_core.digests import digest
 from heldout_core.errors import ErrorCode, invalid_options, unwrap

@@ -16,8 +16,8 @@ from heldout.sandbox.hidden import HiddenPaths, within
 from heldout.signals import CancelSignal
 from heldout.storage.attempts import Keeper
 from heldout.storage.cache import Cache, cache_root
-from heldout.storage.layers import Layer
-from heldout.storage.workspaces import Scratch
+from heldout.workspaces.layers import Layer
+from heldout.workspaces.scratch import Scratch
 from heldout_core.errors import ErrorCode, EvaluationError, Refusal, invalid_options
 from heldout_core.judges.base import BuiltinJudge
 from heldout_core.lifecycle.failures import cancellation
@@ -28,7 +28,7 @@ from heldout_core.suites.containers import container_of
 from heldout_core.suites.task import Container, Task
 
 if TYPE_CHECKING:
-    from heldout.storage.copies import Copies
+    from heldout.workspaces.copies import Copies
 
 
 class _Closable(Protocol):
@@ -103,7 +103,7 @@ class SharedResources:
 
     @cached_property
     def copies(self) -> "Copies":
-        from heldout.storage.copies import Copies  # noqa: PLC0415 - heavy
+        from heldout.workspaces.copies import Copies  # noqa: PLC0415 - heavy
 
         # A run has a workspace and a home folder, and so has its check.
         return Copies(self.scratch, most_spares=4 * self.concurrency)

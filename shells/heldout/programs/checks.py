@@ -16,9 +16,9 @@ from heldout.programs.machine_lock import MachineLock
 from heldout.programs.setups import Setups
 from heldout.sandbox.grants import can_share
 from heldout.sandbox.streams import CannotStart, ProgramExit
-from heldout.storage.outputs import Outputs, apply_differences, find_differences
-from heldout.storage.task_files import matching_files, remove_file, write_files, written_files
-from heldout.storage.workspaces import remove_tree
+from heldout.workspaces.outputs import Outputs, apply_differences, find_differences
+from heldout.workspaces.scratch import remove_tree
+from heldout.workspaces.task_files import matching_files, remove_file, write_files, written_files
 from heldout_core.errors import Refusal
 from heldout_core.limits import MIB
 from heldout_core.messages import Signal

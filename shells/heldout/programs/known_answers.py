@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from attrs import frozen
 
 from heldout.programs.base import Component, SharedResources
-from heldout.storage.task_files import write_files
+from heldout.workspaces.task_files import write_files
 from heldout_core.messages import Completed, Failed, RunRequest, RuntimeContext
 from heldout_core.suites.task import Task, TaskFile
 

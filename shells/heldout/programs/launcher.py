@@ -11,7 +11,7 @@ from heldout.programs.processes import execute
 from heldout.sandbox.commands import PYTHON, RequiredPaths, filled, python_module, script_of
 from heldout.sandbox.protocol import ConfinementRequest, Execution, Folders, Launch, Place, Sandbox
 from heldout.sandbox.streams import ProgramExit
-from heldout.storage.workspaces import Folder
+from heldout.workspaces.scratch import Folder
 from heldout_core.errors import Refusal
 from heldout_core.limits import MIB
 from heldout_core.messages import Signal

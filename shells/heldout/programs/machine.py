@@ -13,8 +13,8 @@ from heldout.sandbox.protocol import FIXED, Confinement, Execution, Folders, Lau
 from heldout.sandbox.wrapper import Wrapped
 from heldout.signals import CancelSignal
 from heldout.storage.cache import cache_root
-from heldout.storage.copies import shows_every_change
-from heldout.storage.workspaces import Scratch
+from heldout.workspaces.copies import shows_every_change
+from heldout.workspaces.scratch import Scratch
 from heldout_core.errors import Refusal, unwrap
 from heldout_core.programs.visibility import check_landlock
 from heldout_core.suites.task import Task

@@ -10,8 +10,8 @@ from heldout.programs.base import SharedResources
 from heldout.programs.checks import Checked, Checks
 from heldout.programs.setups import Setups
 from heldout.storage.cache import Record
-from heldout.storage.outputs import Outputs
-from heldout.storage.task_files import write_files
+from heldout.workspaces.outputs import Outputs
+from heldout.workspaces.task_files import write_files
 from heldout_core.errors import Refusal
 from heldout_core.messages import Signal
 from heldout_core.programs.checks import PROOFS_BY_TESTS, CheckRun, why_check_failed

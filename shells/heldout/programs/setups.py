@@ -22,8 +22,8 @@ from heldout.sandbox.commands import RequiredPaths, programs_named
 from heldout.sandbox.installations import installation
 from heldout.sandbox.protocol import FIXED
 from heldout.storage.cache import Record
-from heldout.storage.layers import Layer, sealed
-from heldout.storage.task_files import remove_file, write_files
+from heldout.workspaces.layers import Layer, sealed
+from heldout.workspaces.task_files import remove_file, write_files
 from heldout_core.digests import digest
 from heldout_core.errors import Refusal, unwrap
 from heldout_core.messages import Signal

@@ -11,7 +11,7 @@ from heldout.programs.base import SharedResources, each_at_once, preparing
 from heldout.programs.checks import Checks
 from heldout.programs.proofs import Proofs
 from heldout.programs.setups import Setups
-from heldout.storage.outputs import Outputs
+from heldout.workspaces.outputs import Outputs
 from heldout_core.errors import ErrorCode
 from heldout_core.messages import JudgeInput, Judgement, Signal, WorkspaceContext
 from heldout_core.programs.checks import CheckRun, check_judgement, why_check_failed

@@ -12,7 +12,7 @@ from heldout.sandbox.commands import RequiredPaths, find_program
 from heldout.sandbox.hidden import HiddenPaths
 from heldout.sandbox.installations import machine_variables
 from heldout.sandbox.streams import ProgramExit
-from heldout.storage.task_files import remove_file, written_files
+from heldout.workspaces.task_files import remove_file, written_files
 from heldout_core.messages import Signal
 from heldout_core.programs.diagnosis import Needs
 

@@ -10,7 +10,7 @@ from attrs import evolve
 from heldout.candidates import AnyCandidate, FunctionRuntimes
 from heldout.programs.base import Component, Program, SharedResources, preparing
 from heldout.storage.attempts import Keeper
-from heldout.storage.workspaces import Folder
+from heldout.workspaces.scratch import Folder
 from heldout_core.call_traits import NonBlockingCall, StoppableCall
 from heldout_core.errors import ErrorCode, invalid_options
 from heldout_core.judges.base import BuiltinJudge

@@ -11,11 +11,11 @@ from attrs import evolve
 from heldout.candidates import AnyCandidate
 from heldout.fingerprints.surroundings import Surroundings
 from heldout.programs.base import Component, InForce, Program, ignores_rubrics
+from heldout.results.folder import utc_date
 from heldout.sandbox.hidden import HiddenPaths
 from heldout.sandbox.search import TaskSearch
 from heldout.session.callbacks import reads_files, run_timeout
 from heldout.session.fingerprints import Fingerprints
-from heldout.storage.results import utc_date
 from heldout.storage.store import store_roots
 from heldout_core.digests import digest
 from heldout_core.judges.base import BuiltinJudge

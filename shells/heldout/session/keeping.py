@@ -9,7 +9,7 @@ from attrs import evolve
 from heldout.programs.base import SharedResources
 from heldout.storage.attempts import kept_changes
 from heldout.storage.store import store_roots
-from heldout.storage.workspace_changes import (
+from heldout.workspaces.changes import (
     FoundChanges,
     Listing,
     find_changes,

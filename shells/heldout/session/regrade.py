@@ -8,8 +8,8 @@ from attrs import evolve
 
 from heldout.candidates import Candidate
 from heldout.protocols import StrPath
+from heldout.results.folder import StoredResults, read_report
 from heldout.session.lineup import KeptAgent, Lineup
-from heldout.storage.results import StoredResults, read_report
 from heldout_core.errors import invalid_options, unwrap
 from heldout_core.lifecycle.reuse import repetitions_made, tasks_to_regrade
 from heldout_core.lifecycle.settings import Settings

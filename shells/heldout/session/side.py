@@ -10,10 +10,10 @@ from attrs import evolve
 from heldout.candidates import AnyCandidate, FunctionRuntimes
 from heldout.fingerprints.fingerprint import Fingerprint
 from heldout.programs.base import Component, InForce
+from heldout.results.folder import ResultsFolder, StoredResults, read_tries
 from heldout.session.identity import Identity
 from heldout.session.lineup import KeptAgent, Lineup
 from heldout.storage.attempts import KeptRuns, RunKeeper
-from heldout.storage.results import ResultsFolder, StoredResults, read_tries
 from heldout.storage.store import find_store, is_turned_off, with_revealed
 from heldout_core.errors import invalid_options, unwrap
 from heldout_core.lifecycle.attempts import Attempt

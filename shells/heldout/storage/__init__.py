@@ -1,1 +1,1 @@
-"""Suites, results, transcripts and workspaces on disk."""
+"""What heldout keeps for itself: attempts, transcripts and the cache."""

@@ -15,7 +15,7 @@ from typing import NamedTuple, cast
 
 from heldout.storage.files import write_privately
 from heldout.storage.store import size_limit, users_folder
-from heldout.storage.workspaces import remove_tree
+from heldout.workspaces.scratch import remove_tree
 from heldout_core.errors import Refusal
 from heldout_core.messages import Signal
 

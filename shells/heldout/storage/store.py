@@ -13,7 +13,7 @@ from attrs import evolve, frozen
 
 from heldout.storage.files import storing, write_privately
 from heldout.storage.transcripts import check_is_ours, claim_private_folder
-from heldout.storage.workspaces import remove_tree
+from heldout.workspaces.scratch import remove_tree
 from heldout_core.errors import EvaluationError, invalid_options
 from heldout_core.reports.records import Provenance
 

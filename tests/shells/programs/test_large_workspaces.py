@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 import heldout
-from heldout.storage.copies import Copies, shows_every_change
-from heldout.storage.layers import entries_below, sealed
-from heldout.storage.workspaces import Scratch
+from heldout.workspaces.copies import Copies, shows_every_change
+from heldout.workspaces.layers import entries_below, sealed
+from heldout.workspaces.scratch import Scratch
 from tests.shells.programs.test_setups import MANY, agent, any_start, task  # noqa: F401
 from tests.shells.support import needs_landlock, verdicts, write
 
@@ -70,7 +70,7 @@ def test_a_link_in_the_place_of_a_folder_does_not_pass_for_its_files(project):
 
 
 def test_files_that_the_agent_left_alone_do_not_count_as_large_outputs(project, monkeypatch):
-    monkeypatch.setattr("heldout.storage.outputs.LARGEST_OUTPUT_BYTES", 1000)
+    monkeypatch.setattr("heldout.workspaces.outputs.LARGEST_OUTPUT_BYTES", 1000)
     tasks = task(project, setup="true", **{"starter/src/data": "x" * 2000})
     runs = [heldout.run_evaluation(agent(line), tasks) for line in ("true", "echo >> src/data")]
     assert list(map(verdicts, runs)) == [["pass"], ["fail"]]
@@ -79,7 +79,7 @@ def test_files_that_the_agent_left_alone_do_not_count_as_large_outputs(project, 
 def test_files_that_the_agent_left_alone_do_not_keep_its_attempt_from_being_kept(
     project, scratch, monkeypatch
 ):
-    monkeypatch.setattr("heldout.storage.workspace_changes._MOST_LISTED", 100)
+    monkeypatch.setattr("heldout.workspaces.changes._MOST_LISTED", 100)
     assert passes_and_regrades(task(project, check="test -e src/done"), "mkdir src; touch src/done")
 
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 import heldout
+from heldout.results.folder import StoredResults
 from heldout.storage.attempts import KeptRuns
 from heldout.storage.cache import Cache
-from heldout.storage.results import StoredResults
 from heldout.storage.store import find_store
 from tests.shells.support import cli, echoes, refusal, tasks_of, verdicts, write
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from returns.pipeline import is_successful
 
-from heldout.storage.yaml_rows import yaml_rows
+from heldout.suites.yaml_rows import yaml_rows
 from tests.core.suites.samples import CANARY, QUICK, refusal
 
 

@@ -15,7 +15,7 @@ from heldout.programs.machine import containers_of
 from heldout.protocols import Runtime
 from heldout.storage.attempts import kept_changes
 from heldout.storage.cache import Record
-from heldout.storage.workspaces import Folder
+from heldout.workspaces.scratch import Folder
 from heldout_core.call_traits import NonBlockingCall, StoppableCall
 from heldout_core.errors import ErrorCode, Refusal
 from heldout_core.lifecycle.attempts import Attempt

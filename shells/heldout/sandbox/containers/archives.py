@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from time import time
 
 from heldout.sandbox.hidden import within
-from heldout.storage.layers import entries_below
+from heldout.workspaces.layers import entries_below
 from heldout_core.suites.task import FileKind, TaskFile
 
 _TYPES = {FileKind.FILE: tarfile.REGTYPE, FileKind.FOLDER: tarfile.DIRTYPE, FileKind.LINK: tarfile.SYMTYPE}

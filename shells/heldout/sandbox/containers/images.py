@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from heldout.sandbox.containers.engine import BEGIN, Engine
 from heldout.storage.cache import Cache, Record, locked
-from heldout.storage.task_files import write_files
-from heldout.storage.workspaces import Scratch
+from heldout.workspaces.scratch import Scratch
+from heldout.workspaces.task_files import write_files
 from heldout_core.digests import digest
 from heldout_core.messages import Signal
 from heldout_core.suites.identity import files_digest

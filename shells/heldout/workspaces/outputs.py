@@ -7,8 +7,8 @@ from collections.abc import Container
 from contextlib import suppress
 from typing import NamedTuple
 
-from heldout.storage.layers import make_folders_writable
-from heldout.storage.task_files import remove_file, write_files
+from heldout.workspaces.layers import make_folders_writable
+from heldout.workspaces.task_files import remove_file, write_files
 from heldout_core.programs.checks import LARGEST_OUTPUT_BYTES, OutputRules, descend, is_match
 from heldout_core.suites.task import TaskFile
 

@@ -78,7 +78,7 @@ def _text_rows(
     text: str, kind: SuiteFormat, options: RowOptions, limits: Limits
 ) -> Result[list[Row], EvaluationError]:
     if kind is SuiteFormat.YAML:
-        from heldout.storage.yaml_rows import yaml_rows  # noqa: PLC0415
+        from heldout.suites.yaml_rows import yaml_rows  # noqa: PLC0415
 
         return yaml_rows(text, limits.max_suite_bytes)
     if kind is not SuiteFormat.TABLE:
@@ -93,8 +93,8 @@ def read_rows(path: Path, options: RowOptions, limits: Limits) -> list[Row]:
     kind = _format(path)
     if kind not in (SuiteFormat.PARQUET, SuiteFormat.SPREADSHEET):
         return unwrap(_text_rows(_text(path, limits), kind, options, limits), path)
-    from heldout.storage.binary_tables import parquet_rows  # noqa: PLC0415
-    from heldout.storage.spreadsheets import spreadsheet_cells  # noqa: PLC0415
+    from heldout.suites.binary_tables import parquet_rows  # noqa: PLC0415
+    from heldout.suites.spreadsheets import spreadsheet_cells  # noqa: PLC0415
     from heldout_core.suites.tables import sheet_rows  # noqa: PLC0415
 
     if kind is SuiteFormat.PARQUET:
@@ -107,7 +107,7 @@ def _read_suite(
 ) -> tuple[Suite, Limits]:
     limits = given or LARGE_LIMITS
     if os.path.isdir(path):
-        from heldout.storage.task_folders import read_task_folders  # noqa: PLC0415
+        from heldout.suites.task_folders import read_task_folders  # noqa: PLC0415
 
         return unwrap(read_task_folders(path, options, limits, defaults), path), limits
     if _format(path) is not SuiteFormat.JSON:
@@ -179,7 +179,7 @@ def _suites_dockerfile(settings: Path, limits: Limits) -> tuple[TaskFile, ...]:
     """It is in a folder of tasks, or beside a `suite.toml`."""
     if not settings.parent.is_dir():
         return ()
-    from heldout.storage.task_folders import build_files  # noqa: PLC0415
+    from heldout.suites.task_folders import build_files  # noqa: PLC0415
 
     return build_files(str(settings.parent), limits)
 

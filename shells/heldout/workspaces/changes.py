@@ -8,8 +8,8 @@ from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
-from heldout.storage.layers import make_folders_writable
-from heldout.storage.task_files import remove_file, write_files
+from heldout.workspaces.layers import make_folders_writable
+from heldout.workspaces.task_files import remove_file, write_files
 from heldout_core.lifecycle.attempts import FileChanges
 from heldout_core.limits import MIB
 from heldout_core.programs.checks import LARGEST_OUTPUT_BYTES, OutputRules

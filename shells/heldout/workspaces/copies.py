@@ -16,8 +16,8 @@ from threading import Lock
 
 from attrs import define, field
 
-from heldout.storage.layers import Layer, copy_layers, entries_below, is_real_folder, relocate
-from heldout.storage.workspaces import Scratch, remove_tree
+from heldout.workspaces.layers import Layer, copy_layers, entries_below, is_real_folder, relocate
+from heldout.workspaces.scratch import Scratch, remove_tree
 from heldout_core.suites.rules import parents
 
 _CLOCK_TRIES, _CLOCK_PAUSE_SECONDS = 50, 0.001

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from heldout.storage.layers import is_real_folder
-from heldout.storage.workspaces import remove_tree
+from heldout.workspaces.layers import is_real_folder
+from heldout.workspaces.scratch import remove_tree
 from heldout_core.programs.checks import Remainders, descend, is_match, patterns_of
 from heldout_core.suites.rules import parents
 from heldout_core.suites.task import FileKind, TaskFile

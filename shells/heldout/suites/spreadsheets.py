@@ -9,7 +9,7 @@ from pathlib import Path
 from string import digits
 from xml.etree.ElementTree import Element, iterparse, parse
 
-from heldout.storage.binary_tables import BYTES_A_CELL, check_unpacked_size, reading_with_extra
+from heldout.suites.binary_tables import BYTES_A_CELL, check_unpacked_size, reading_with_extra
 from heldout_core.errors import ErrorCode, Refusal, returns_result
 from heldout_core.limits import Limits
 from heldout_core.suites.number_formats import BUILT_IN_FORMATS, GENERAL, shown_text

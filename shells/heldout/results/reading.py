@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypedDict, Unpack
 
 from heldout.protocols import StrPath
-from heldout.storage.results import read_report, read_results_so_far, side_folders
+from heldout.results.folder import read_report, read_results_so_far, side_folders
 from heldout_core.errors import invalid_options, suggestion, unwrap
 from heldout_core.reports.records import EvaluationReport
 from heldout_core.reports.result_rows import ResultOptions
@@ -36,7 +36,7 @@ def _reports_at(
         return [(path, read_ours(path))]
     if sides := side_folders(path):
         return [(side, read_ours(side)) for side in sides]
-    from heldout.storage.other_results import other_reports  # noqa: PLC0415 - heavy
+    from heldout.results.other_runners import other_reports  # noqa: PLC0415 - heavy
 
     return other_reports(path, options, by) or [(path, read_ours(path))]
 

@@ -6,9 +6,9 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from heldout.storage.binary_tables import reading_with_extra
+from heldout.results.folder import LARGEST_REPORT, utc_date
 from heldout.storage.files import csv_cells_up_to, read_text
-from heldout.storage.results import LARGEST_REPORT, utc_date
+from heldout.suites.binary_tables import reading_with_extra
 from heldout_core.errors import ErrorCode, EvaluationError, Refusal, returns_result, unwrap
 from heldout_core.reports.other_tools import HarborTrial, harbor_reports, inspect_reports
 from heldout_core.reports.records import EvaluationReport, Provenance

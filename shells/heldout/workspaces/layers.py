@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from heldout.storage.workspaces import remove_tree
+from heldout.workspaces.scratch import remove_tree
 from heldout_core.errors import Refusal
 from heldout_core.limits import MIB
 from heldout_core.suites.rules import parents

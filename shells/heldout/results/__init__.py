@@ -1,0 +1,1 @@
+"""Results on disk: our own folders, and what other runners wrote."""
