@@ -10,7 +10,7 @@ import heldout
 from heldout import tasks_from_rows
 from heldout.models.client import listed_cost
 from heldout_core.programs.completions import Usage
-from tests.shells.chat_server import Drip, Sent, completion, error, serving
+from tests.shells.models.chat_server import Drip, Sent, completion, error, serving
 from tests.shells.support import PATIENCE_SECONDS, REPOSITORY, cli, refusal, verdicts, write
 
 pytestmark = pytest.mark.usefixtures("project")

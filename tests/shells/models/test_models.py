@@ -8,7 +8,7 @@ import pytest
 import heldout
 from heldout import tasks_from_rows
 from heldout.cluster import connect
-from tests.shells.chat_server import KEY, serving
+from tests.shells.models.chat_server import KEY, serving
 from tests.shells.support import cli, refusal, verdicts, write
 
 pytestmark = pytest.mark.usefixtures("project")
