@@ -2,10 +2,9 @@
 
 import os
 import shlex
-import signal
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -14,6 +13,7 @@ from attrs import evolve
 
 from heldout.candidates import AnyCandidate, FunctionRuntimes
 from heldout.cli.console import ProgressDisplay
+from heldout.cli.interrupts import cancelled_by_signals
 from heldout.cli.options import SuiteOptions
 from heldout.cluster import connect
 from heldout.either_shell import session_and_driver
@@ -21,33 +21,12 @@ from heldout.programs.base import unused_rubrics
 from heldout.session.callbacks import with_suite_defaults
 from heldout.session.lineup import Lineup
 from heldout.session.session import Reports
-from heldout.signals import CancelSignal
 from heldout.suites.loading import ChosenTasks
 from heldout_core.call_traits import NonBlockingCall
 from heldout_core.errors import StoreWarning, SuiteWarning
 from heldout_core.lifecycle.settings import Settings
 from heldout_core.reports.results_folder import DEFAULT_TIMEOUT, SIDES
 from heldout_core.suites.task import Task
-
-
-@contextmanager
-def _cancelled_by_signals() -> Iterator[CancelSignal]:
-    cancel = CancelSignal()
-
-    def handle(*_: object) -> None:
-        if cancel.cancelled:  # asked twice: the code that blocks this thread is interrupted too
-            raise KeyboardInterrupt
-        cancel.cancel()
-
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as it is under nohup
-        numbers.append(signal.SIGHUP)
-    earlier = {number: signal.signal(number, handle) for number in numbers}
-    try:
-        yield cancel
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
 
 
 def read_with_notes(suite: SuiteOptions) -> ChosenTasks:
@@ -96,7 +75,7 @@ def evaluate(
             planned = len(lineup.names) * (sum(lineup.only) or len(tasks) * settings.repetitions)
             display = stack.enter_context(closing(ProgressDisplay(console, planned, lambda: session.kept)))
             settings = evolve(settings, on_run=NonBlockingCall(display.observe))
-        settings = evolve(settings, signal=stack.enter_context(_cancelled_by_signals()))
+        settings = evolve(settings, signal=stack.enter_context(cancelled_by_signals()))
         session, conduct = session_and_driver(
             lineup._replace(candidates=list(map(_with_timeout, lineup.candidates))), tasks, settings
         )

@@ -223,3 +223,19 @@ def test_a_new_user_is_told_when_only_the_default_judges_strictness_fails_the_re
     write(project, {"tasks.csv": "prompt,answer\nThe capital of Peru?,Lima\n"})
     printed = cli("run", "tasks.csv", *flags, "--sandbox", "none", "--", "echo", reply).console
     assert ("--judge substring" in printed) is is_noted and "Lima" not in printed
+
+
+def test_an_agent_can_terminate_the_processes_that_it_forks(project):
+    agent = """
+        import multiprocessing, time
+
+        def answer(prompt):
+            child = multiprocessing.get_context("fork").Process(target=time.sleep, args=[2])
+            child.start()
+            child.terminate()
+            child.join()
+            return "terminated" if child.exitcode == -15 else "slept on"
+    """
+    write(project, {"agent.py": agent, "tasks.csv": "prompt,answer\nfork,terminated\n"})
+    printed = cli("run", "tasks.csv", "--candidate", "agent.py:answer", "--repetitions", "10").stdout
+    assert "passed 10 of 10 runs" in printed
