@@ -56,7 +56,7 @@ def play(seen=None, *, run=None, cancel_at=None, overdue=False):
     calls, faults, cancelled = [], [], False
     while call:
         assert call.step is state.step
-        assert len(calls) < len(Step)
+        assert len(calls) < len(Step) + len(state.run.planned.task.later_turns)
         assert state.owned == () or call.step < Step.STOP_CLOCK
         calls.append(call)
         cancelled = cancelled or call.step is cancel_at
