@@ -60,7 +60,7 @@ class SuiteOptions:
         Path,
         typer.Argument(
             metavar="SUITE",
-            help="A file of tasks, such as a CSV, or a folder of them.",
+            help="A file of tasks, such as a CSV, or a folder.",
         ),
     ]
     split: SplitFlag = Split.HELD_OUT
@@ -70,7 +70,7 @@ class SuiteOptions:
     task: Annotated[
         list[str] | None, _suite("--task", "Take only the tasks whose id matches. Repeatable.", "GLOB")
     ] = None
-    sample: Annotated[int | None, _suite("--sample", "Take this many tasks, drawn by --seed.", "N")] = None
+    sample: Annotated[int | None, _first("--sample", "Take this many tasks, drawn by --seed.", "N")] = None
     seed: Annotated[int, _suite("--seed", "For --sample, and for the order of a duel or race.", "N")] = 0
     skip_unsupported: Annotated[
         bool | None,
@@ -222,15 +222,15 @@ class ResultsOptions:
         Path | None,
         _first("--out", f"The results folder; a new one in {_RESULTS}/ if unset.", "DIR"),
     ] = None
-    resume: Annotated[bool, _runs("--resume", "Do only the runs that the folder lacks.")] = False
+    resume: Annotated[bool, _first("--resume", "Do only the runs that the folder lacks.")] = False
     allow_changed: AllowChangedFlag = False
     label: Annotated[
         list[str] | None, _runs("--label", "Record this in the manifest. Repeatable.", "NAME=VALUE")
     ] = None
     store: StoreFlag = None
-    max_cost: Annotated[float | None, _runs("--max-cost", "Start no run once this much is spent.", "USD")] = (
-        None
-    )
+    max_cost: Annotated[
+        float | None, _first("--max-cost", "Start no run once this much is spent.", "USD")
+    ] = None
     cluster: Annotated[
         str | None, _runs("--cluster", "Run on Dask: local, or a tls:// address.", "ADDRESS")
     ] = None
@@ -276,7 +276,7 @@ class RunOptions(ResultsOptions):
     ] = None
     timeout: Annotated[
         float | None,
-        _runs("--timeout", f"A slower run is an error; {DEFAULT_TIMEOUT} if unset.", "SECONDS"),
+        _first("--timeout", f"A slower run is an error; {DEFAULT_TIMEOUT} if unset.", "SECONDS"),
     ] = None
     retry_errors: Annotated[bool, _runs("--retry-errors", "Resume, and do error runs again.")] = False
     reuse: Annotated[
