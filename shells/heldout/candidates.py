@@ -1,18 +1,16 @@
 """The thing being measured: a name, and a way to make a fresh runtime."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Literal, Never, Protocol, Self, TypedDict, TypeVar, Unpack
 
 from attrs import field, frozen
 
+from heldout.agents.function import agent_from_function
 from heldout.protocols import Answer, AsyncRuntime, ModelOptions, Runtime, StrPath
-from heldout.storage.attempts import Keeper
-from heldout_core.call_traits import NonBlocking, NonBlockingCall, is_async
+from heldout_core.call_traits import is_async
 from heldout_core.errors import invalid_options
-from heldout_core.lifecycle.functions import MakeArgument, argument_maker, as_reply
-from heldout_core.messages import Completed, Failed, Items, RunError, RunRequest, RuntimeContext
+from heldout_core.messages import Items, RuntimeContext
 from heldout_core.suites.identity import legal_id
 
 _Item = TypeVar("_Item")
@@ -57,78 +55,6 @@ class CommandOptions(TypedDict, total=False):
 
 
 @frozen
-class _FunctionRuntime:
-    """Holds no state, but is still made for each run, as every runtime is."""
-
-    made_by: "FunctionRuntimes"
-    run_id: str
-
-    dispose = staticmethod(NonBlockingCall(lambda: None))
-
-    def _crashed(self, error: BaseException, request: RunRequest) -> Failed:
-        """An exception is the run's error, as a program's crash is, unless it is how the run was stopped."""
-        if isinstance(error, KeyboardInterrupt | GeneratorExit) or request.signal.cancelled:
-            raise error
-        if keeper := self.made_by.keeper:
-            from traceback import format_exception  # noqa: PLC0415 - heavy
-
-            text = "".join(
-                format_exception(type(error), error, getattr(error.__traceback__, "tb_next", None))
-            )
-            keeper.keep(self.run_id, "traceback.txt", text.encode(errors="replace"), explains_error=True)
-        return Failed(RunError.AGENT_EXCEPTION)
-
-    async def _awaited(self, request: RunRequest, call: Callable[[], object]) -> Completed | Failed:
-        try:
-            answer = await call()  # type: ignore[misc]
-        except BaseException as error:
-            return self._crashed(error, request)
-        # A coroutine that was cancelled and returned all the same has not finished its answer.
-        return Failed(RunError.TASK_FAILED) if request.signal.cancelled else as_reply(answer)
-
-
-class _PlainFunctionRuntime(_FunctionRuntime):
-    __slots__ = ()
-
-    def run(self, request: RunRequest) -> object:
-        argument = self.made_by.make_argument(request)
-        try:
-            answer = self.made_by.function(argument)
-        except BaseException as error:
-            return self._crashed(error, request)
-        # A plain function may hand over a coroutine, as `lambda prompt: ask(prompt)` does.
-        return self._awaited(request, lambda: answer) if hasattr(answer, "__await__") else as_reply(answer)
-
-
-class _AsyncFunctionRuntime(_FunctionRuntime):
-    __slots__ = ()
-
-    async def run(self, request: RunRequest) -> Completed | Failed:
-        return await self._awaited(
-            request, partial(self.made_by.function, self.made_by.make_argument(request))
-        )
-
-
-@frozen
-class FunctionRuntimes(NonBlocking):
-    function: Callable[..., object]
-    make_argument: MakeArgument
-    kind: type[_FunctionRuntime]
-    default_timeout: float | None = None
-    keeper: Keeper | None = None
-
-    def __call__(self, context: RuntimeContext) -> Runtime:
-        return self.kind(self, context.run_id)  # type: ignore[return-value]
-
-
-def _runtimes_of(function: Callable[..., object]) -> FunctionRuntimes:
-    if not callable(function):
-        raise invalid_options("from_function needs a function of the prompt; pass one after the id")
-    kind = _AsyncFunctionRuntime if is_async(function) else _PlainFunctionRuntime
-    return FunctionRuntimes(function, argument_maker(function), kind)
-
-
-@frozen
 class _Named:
     id: str
     # Part of what `resume` checks: raise it when something changes that heldout cannot see, such as a model.
@@ -137,7 +63,7 @@ class _Named:
     @classmethod
     def from_command(cls, id: str, command: str | Sequence[str], **options: Unpack[CommandOptions]) -> Self:
         """A program, run confined in each run's workspace."""
-        from heldout.programs.agent import agent_from_settings  # noqa: PLC0415 - heavy
+        from heldout.agents.program import agent_from_settings  # noqa: PLC0415 - heavy
 
         agent = agent_from_settings({"id": id, "command": command, **options})
         return cls(id, create_runtime=agent, version=agent.settings.version)  # type: ignore[call-arg]
@@ -153,7 +79,7 @@ class _Named:
     @classmethod
     def all_from_file(cls, path: StrPath, *arguments: str, **options: Unpack[CommandOptions]) -> list[Self]:
         """`from_file` for a file that lists values for its settings: one candidate for each combination."""
-        from heldout.programs.agent import candidate_file  # noqa: PLC0415 - heavy
+        from heldout.agents.program import candidate_file  # noqa: PLC0415 - heavy
 
         file, listed = candidate_file(path)
         return [cls._of_settings(file, stored, arguments, options) for stored in listed]
@@ -162,7 +88,7 @@ class _Named:
     def _of_settings(
         cls, file: Path, stored: Mapping[str, object], arguments: Sequence[str], options: Mapping[str, object]
     ) -> Self:
-        from heldout.programs.agent import agent_from_file  # noqa: PLC0415 - heavy
+        from heldout.agents.program import agent_from_file  # noqa: PLC0415 - heavy
 
         if "model" in stored and "command" not in stored:
             if arguments:
@@ -180,7 +106,7 @@ class _Named:
 
     @classmethod
     def _of_model(cls, options: Mapping[str, object], file: StrPath | None = None) -> Self:
-        from heldout.models.components import ModelAgent  # noqa: PLC0415 - heavy
+        from heldout.agents.model import ModelAgent  # noqa: PLC0415 - heavy
 
         agent = ModelAgent.of(options, file)
         name = agent.settings.id or legal_id(agent.settings.model)
@@ -203,7 +129,7 @@ class Candidate(_Named):
         """
         if is_async(function):
             raise invalid_options("the function is async; use heldout.aio.Candidate.from_function")
-        return cls(id, _runtimes_of(function), version=version)
+        return cls(id, agent_from_function(function), version=version)
 
 
 @frozen
@@ -224,7 +150,7 @@ class AsyncCandidate(_Named):
 
         Annotate its parameter as a record or a list of `Message`s to be given the task's input in that form.
         """
-        return cls(id, _runtimes_of(function), version=version)
+        return cls(id, agent_from_function(function), version=version)
 
 
 AnyCandidate = Candidate | AsyncCandidate

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from heldout.candidates import AsyncCandidate
-from heldout.session.callbacks import with_suite_defaults
 from heldout.session.lineup import Lineup
 from heldout.session.session import EvaluationSession, Reports
+from heldout.session.suite_defaults import with_suite_defaults
 from heldout.sync import driver, evaluation
 from heldout_core.call_traits import is_async
 from heldout_core.lifecycle.settings import Settings

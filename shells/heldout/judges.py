@@ -33,7 +33,7 @@ def command(command: str | Sequence[str], *, timeout: float = 120) -> Judge:
 
 
 def command_in(folder: str, command: str | Sequence[str], timeout: float = 120) -> Judge:
-    from heldout.programs.judge import CommandJudge  # noqa: PLC0415 - heavy
+    from heldout.grading.program import CommandJudge  # noqa: PLC0415 - heavy
     from heldout_core.programs.judge_protocol import JudgeSettings  # noqa: PLC0415 - heavy
 
     settings = unwrap(read_options({"command": command, "timeout": timeout}, JudgeSettings))
@@ -42,7 +42,7 @@ def command_in(folder: str, command: str | Sequence[str], timeout: float = 120) 
 
 def math() -> Judge:
     """Pass when the reply's final answer is mathematically the expected one. It needs the `math` extra."""
-    from heldout.programs.math_judge import MathJudge  # noqa: PLC0415 - heavy
+    from heldout.grading.math_judge import MathJudge  # noqa: PLC0415 - heavy
 
     return MathJudge()
 
@@ -53,7 +53,7 @@ def rubric(model: str, **options: Unpack[ModelOptions]) -> Judge:
 
 
 def _rubric(options: Mapping[str, object], file: StrPath | None = None) -> Judge:
-    from heldout.models.components import RubricJudge  # noqa: PLC0415 - heavy
+    from heldout.grading.rubric import RubricJudge  # noqa: PLC0415 - heavy
 
     return RubricJudge.of(options, file)
 
@@ -68,7 +68,7 @@ def named(name: str, folder: StrPath = "") -> Judge:
             raise invalid_options("the rubric judge needs a model; write rubric:MODEL, or rubric:FILE.toml")
         if not setting.endswith(".toml"):
             return rubric(setting)
-        from heldout.programs.agent import candidate_file  # noqa: PLC0415 - heavy
+        from heldout.agents.program import candidate_file  # noqa: PLC0415 - heavy
 
         file, (stored, *others) = candidate_file(os.path.join(folder, setting))
         if others:

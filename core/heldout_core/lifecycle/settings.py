@@ -90,6 +90,10 @@ class Settings:
     insecure_cluster: bool = False
 
     @property
+    def keeps_attempts(self) -> bool:
+        return bool(self.out and self.store)
+
+    @property
     def chosen_judge(self) -> Callable[..., object]:
         return default_judge if self.judge is None else self.judge
 

@@ -7,7 +7,7 @@ from typing import Literal, Unpack
 
 from heldout.aio.driver import conduct, conduct_on_new_loop
 from heldout.candidates import AnyCandidate
-from heldout.cluster import cluster_callbacks
+from heldout.cluster import assemble_on_cluster
 from heldout.operations import assess
 from heldout.protocols import StrPath
 from heldout.session.duel import DuelPlan, plan_duel
@@ -26,7 +26,7 @@ from heldout_core.suites.task import Task
 
 
 def new_session(lineup: Lineup, tasks: object, settings: Settings) -> EvaluationSession:
-    on_cluster = partial(cluster_callbacks, conduct_on_new_loop)
+    on_cluster = partial(assemble_on_cluster, conduct_on_new_loop)
     return EvaluationSession(lineup, tasks, settings, awaits=True, on_cluster=on_cluster)
 
 

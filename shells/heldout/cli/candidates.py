@@ -72,7 +72,7 @@ def _named(
                 f"{extra} is for agents that are programs, and {reference} is not one; drop it"
             )
         return [_python_candidate(reference)]
-    from heldout.programs.agent import READY  # noqa: PLC0415 - heavy
+    from heldout.agents.program import READY  # noqa: PLC0415 - heavy
 
     if not reference.endswith(".toml") and reference not in READY:
         raise invalid_options(f"{reference} does not name a candidate; use {CANDIDATE_FORMS}")

@@ -11,16 +11,17 @@ from typing import NamedTuple, TextIO
 import typer
 from attrs import evolve
 
-from heldout.candidates import AnyCandidate, FunctionRuntimes
+from heldout.agents.function import FunctionAgent
+from heldout.candidates import AnyCandidate
 from heldout.cli.console import ProgressDisplay
 from heldout.cli.interrupts import cancelled_by_signals
 from heldout.cli.options import SuiteOptions
 from heldout.cluster import connect
 from heldout.either_shell import session_and_driver
-from heldout.programs.base import unused_rubrics
-from heldout.session.callbacks import with_suite_defaults
+from heldout.grading.base import unused_rubrics
 from heldout.session.lineup import Lineup
 from heldout.session.session import Reports
+from heldout.session.suite_defaults import with_suite_defaults
 from heldout.suites.loading import ChosenTasks
 from heldout_core.call_traits import NonBlockingCall
 from heldout_core.errors import StoreWarning, SuiteWarning
@@ -46,11 +47,10 @@ class Evaluated(NamedTuple):
 
 
 def _with_timeout(candidate: object) -> object:
-    if not isinstance(candidate, AnyCandidate) or not isinstance(
-        factory := candidate.create_runtime, FunctionRuntimes
-    ):
-        return candidate
-    return evolve(candidate, create_runtime=evolve(factory, default_timeout=DEFAULT_TIMEOUT))
+    """On the command line a function has the default timeout of a program, and in Python it has none."""
+    if isinstance(candidate, AnyCandidate) and isinstance(agent := candidate.create_runtime, FunctionAgent):
+        return evolve(candidate, create_runtime=evolve(agent, default_timeout=DEFAULT_TIMEOUT))
+    return candidate
 
 
 def evaluate(

@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
-from heldout.programs.base import SharedResources, preparing
 from heldout.programs.machine import can_reuse_copies, has_namespaces, landlock_abi
+from heldout.programs.resources import SharedResources, preparing
 from heldout.sandbox.containers.engine import Engine, find_engine
 from heldout.sandbox.containers.images import remove_images
 from heldout.sandbox.hidden import HiddenPaths

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from heldout.agents.program import READY
 from heldout.candidates import only_one
 from heldout.cli.candidates import CANDIDATE_FORMS, choose_rivals
 from heldout.cli.console import private_console
@@ -14,7 +15,6 @@ from heldout.cli.failures import GATE_FAILED
 from heldout.cli.options import HarnessOptions, ProgramOptions, RunOptions, SuiteOptions
 from heldout.cli.result_options import ByFlag, ComparisonGateOptions, OutputOptions
 from heldout.operations import assess
-from heldout.programs.agent import READY
 from heldout.reporting.output import NO_JUNIT, check_output
 from heldout.session.duel import plan_duel
 from heldout.session.lineup import race_lineup

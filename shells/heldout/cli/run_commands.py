@@ -24,9 +24,9 @@ from heldout.cli.options import (
 from heldout.cli.result_options import ByFlag, OutputOptions, RunGateOptions
 from heldout.reporting.output import check_output
 from heldout.results.folder import StoredResults
-from heldout.session.callbacks import with_suite_defaults
 from heldout.session.lineup import Lineup
 from heldout.session.regrade import plan_regrade
+from heldout.session.suite_defaults import with_suite_defaults
 from heldout.storage.attempts import KeptRuns
 from heldout.storage.store import find_store
 from heldout_core.errors import unwrap

@@ -12,15 +12,15 @@ from typing import Annotated, TextIO
 import typer
 from attrs import evolve, frozen
 
+from heldout.agents.known_answers import Answer, KnownAnswers
 from heldout.candidates import Candidate
 from heldout.cli.console import private_console
 from heldout.cli.evaluation import evaluate
 from heldout.cli.failures import GATE_FAILED
 from heldout.cli.options import HarnessOptions, SplitFlag, SuiteOptions, flag
-from heldout.programs.base import unused_rubrics
-from heldout.programs.known_answers import Answer, KnownAnswers
-from heldout.session.callbacks import with_suite_defaults
+from heldout.grading.base import unused_rubrics
 from heldout.session.lineup import Lineup
+from heldout.session.suite_defaults import with_suite_defaults
 from heldout.storage.files import storing
 from heldout.storage.transcripts import claim_private_folder
 from heldout.suites.loading import read_rows

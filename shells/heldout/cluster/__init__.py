@@ -6,12 +6,11 @@ from contextlib import AbstractContextManager, contextmanager
 from attrs import evolve
 
 from heldout.candidates import AnyCandidate
-from heldout.programs.base import SharedResources
-from heldout.session.callbacks import Hook, plain_callbacks
+from heldout.programs.resources import SharedResources
+from heldout.session.assembly import Assembled, Hook, common_callbacks
 from heldout.session.session import Conduct
 from heldout_core.call_traits import StoppableCall
 from heldout_core.errors import invalid_options
-from heldout_core.lifecycle.calls import RunCallbacks
 from heldout_core.lifecycle.settings import Settings
 from heldout_core.suites.task import Task
 
@@ -33,20 +32,17 @@ def connect(address: str, concurrency: int, insecure: bool) -> AbstractContextMa
     return open_client(address, concurrency, insecure)
 
 
-def cluster_callbacks(
+def assemble_on_cluster(
     conduct: Conduct,
     candidate: AnyCandidate,
     tasks: Sequence[Task],
     settings: Settings,
     resources: SharedResources,
     record: Hook,
-) -> RunCallbacks:
-    """Callbacks that hand each whole run to a worker."""
+) -> Assembled:
+    """The callbacks hand each whole run to a worker, which puts its parts together there."""
     with _needing_dask():
         from heldout.cluster.client import Dispatcher  # noqa: PLC0415 - Dask is optional
     dispatcher = Dispatcher(conduct, candidate, tasks, settings, resources)
-    return evolve(
-        plain_callbacks(candidate, settings, resources, record),
-        delegate=StoppableCall(dispatcher.run),
-        timeout=None,
-    )
+    callbacks = common_callbacks(candidate, settings, resources.keeper, record)
+    return Assembled(evolve(callbacks, delegate=StoppableCall(dispatcher.run)))

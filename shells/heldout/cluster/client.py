@@ -10,11 +10,13 @@ from threading import Event
 from attrs import evolve
 from distributed import Future
 
+from heldout.agents.base import agent_of
 from heldout.candidates import AnyCandidate
 from heldout.cluster.connection import credential_files, require_private
 from heldout.cluster.payload import Payload, WorkerResult, files_of, pack
 from heldout.cluster.worker import run_on_worker, stop_on_worker
-from heldout.programs.base import Component, SharedResources
+from heldout.grading.base import grader_of
+from heldout.programs.resources import SharedResources
 from heldout.session.session import Conduct
 from heldout_core.errors import ErrorCode, EvaluationError, unwrap
 from heldout_core.lifecycle.calls import PlannedRun
@@ -41,14 +43,14 @@ class Dispatcher:
         steps = {step for task in tasks for step in (task.setup, task.check) if step}
         variables = unwrap(named_variables([name for step in steps for name in step.env], os.environ))
         variables |= host_variables(tasks, os.environ)
-        for part in (factory := candidate.create_runtime, settings.judge):
-            variables |= part.variables() if isinstance(part, Component) else {}
+        agent, judge = agent_of(candidate.create_runtime), grader_of(settings.chosen_judge)
+        variables |= agent.variables() | judge.variables()
         payload = Payload(
             conduct=conduct,
             candidate=candidate,
             settings=evolve(settings, concurrency=1, signal=None, on_run=None, cluster=None),
-            agent_files=files_of(factory, resources),
-            judge_files=files_of(settings.judge, resources),
+            agent_files=files_of(agent, resources),
+            judge_files=files_of(judge, resources),
             hidden=resources.known_hidden,
             variables=variables,
         )

@@ -16,7 +16,8 @@ from distributed.core import clean_exception, error_message
 
 from heldout.candidates import AnyCandidate
 from heldout.fingerprints.accesses import Access
-from heldout.programs.base import InForce, Program, SharedResources
+from heldout.parts import Part
+from heldout.programs.resources import InForce, SharedResources
 from heldout.sandbox.hidden import HiddenPaths, within
 from heldout.session.session import Conduct
 from heldout.storage.attempts import Keeper
@@ -44,9 +45,8 @@ class Payload:
     variables: Mapping[str, str]
 
 
-def files_of(callback: object, resources: SharedResources) -> tuple[TaskFile, ...]:
-    """The files of an agent or judge, if it is a program."""
-    paths = list(callback.portable_files(resources)) if isinstance(callback, Program) else []
+def files_of(part: Part, resources: SharedResources) -> tuple[TaskFile, ...]:
+    paths = list(part.portable_files(resources))
     if sum(map(os.path.getsize, paths)) > _LARGEST_FILES_BYTES:
         raise invalid_options(
             f"the files beside the program come to over {_LARGEST_FILES_BYTES // MIB} MiB, too much to send "

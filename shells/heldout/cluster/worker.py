@@ -2,18 +2,20 @@
 
 import os
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from attrs import evolve
 from distributed import get_worker
 
+from heldout.agents.base import agent_of
 from heldout.cluster.connection import credential_files, stop_pages
 from heldout.cluster.payload import Payload, SentError, WorkerResult
 from heldout.fingerprints.accesses import Access
 from heldout.fingerprints.reads import Listeners, watching
-from heldout.programs.base import Program, SharedResources
-from heldout.session.callbacks import local_callbacks
+from heldout.grading.base import grader_of
+from heldout.programs.resources import SharedResources
+from heldout.session.assembly import assemble
 from heldout.session.session import Session
 from heldout.signals import CancelSignal
 from heldout.workspaces.scratch import Scratch
@@ -44,22 +46,24 @@ class _WorkerSession(Session[None]):
 
     def open(self) -> None:
         payload = self._payload
-        agent, _ = self._unpacked(payload.candidate.create_runtime, payload.agent_files)
-        judge, judge_folders = self._unpacked(payload.settings.chosen_judge, payload.judge_files)
-        candidate = evolve(payload.candidate, create_runtime=agent)  # type: ignore[arg-type]
-        settings = evolve(payload.settings, judge=judge)
+        candidate, settings, private = payload.candidate, payload.settings, set(self._private)
+        agent, judge = agent_of(candidate.create_runtime), grader_of(settings.chosen_judge)
+        if agent.is_program:
+            candidate = evolve(candidate, create_runtime=agent.relocated(self._mirror(payload.agent_files)))  # type: ignore[arg-type]
+        if judge.is_program:
+            private.add(judges_folder := self._mirror(payload.judge_files))
+            settings = evolve(settings, judge=judge.relocated(judges_folder))  # type: ignore[arg-type]
         resources = SharedResources(
             stack=self.stack,
             signal=self.tracker.signal,
             sandbox=settings.sandbox,
-            known_hidden=payload.hidden.plus([*self._private, *judge_folders]),
+            known_hidden=payload.hidden.plus(private),
             keeper=self.result,
             environment={**os.environ, **payload.variables},
         )
-        callbacks = local_callbacks(candidate, self._tasks, settings, resources, self._record)
+        callbacks, prepare_tasks = assemble(candidate, self._tasks, settings, resources, self._record)
         self.result.in_force = resources.in_force
-        for prepare in resources.preparations:
-            prepare(self._tasks, True)
+        prepare_tasks(self._tasks, True)
         listeners = (partial(_note_access, each) for each in self.result.accesses)
         self.stack.enter_context(watching(callbacks, Listeners(*listeners), self.tracker.under_way))
         self.tracker.load(Schedule(Plan(order=self._order)), [{}], [callbacks], settings)
@@ -68,15 +72,12 @@ class _WorkerSession(Session[None]):
         self.result.run = run
         self.tracker.record(0, run)
 
-    def _unpacked(
-        self, callback: Callable[..., object], files: Sequence[TaskFile]
-    ) -> tuple[Callable[..., object], set[str]]:
-        if not isinstance(callback, Program):
-            return callback, set()
+    def _mirror(self, files: Sequence[TaskFile]) -> str:
+        """A folder that holds a program's files, each under its full path."""
         mirror = Scratch()
         self.stack.callback(mirror.close)
         write_files(str(mirror.root), files)
-        return callback.relocated(str(mirror.root)), {str(mirror.root)}
+        return str(mirror.root)
 
     def finish(self) -> None:
         pass

@@ -6,7 +6,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 
 from heldout.models.endpoint import Endpoint, Response
-from heldout.programs.base import PassingFault, retrying
+from heldout.retries import PassingFault, retrying
 from heldout_core.errors import invalid_options
 from heldout_core.lifecycle.outputs import added_metrics
 from heldout_core.messages import Message, Signal

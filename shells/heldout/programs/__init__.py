@@ -1,5 +1,5 @@
-"""Agents, setups, checks and judges as processes.
+"""Running the processes of agents, setups, checks and judges.
 
 Starting processes takes some thirty milliseconds of imports, which an evaluation of Python functions is spared:
-other packages import only `base` from here until they meet a program.
+other packages import only `resources` from here until they meet a program.
 """

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 
-from heldout.programs.base import SharedResources, each_at_once, preparing
+from heldout.programs.resources import SharedResources, each_at_once, preparing
 from heldout.sandbox.commands import RequiredPaths
 from heldout.sandbox.containers.contained import Contained, Mounts, mounts_for
 from heldout.sandbox.containers.engine import Engine

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 
-from heldout.programs.base import SharedResources, WorkspaceStart
 from heldout.programs.machine import supervisors
 from heldout.programs.processes import execute
+from heldout.programs.resources import SharedResources, WorkspaceStart
 from heldout.sandbox.commands import PYTHON, RequiredPaths, filled, python_module, script_of
 from heldout.sandbox.protocol import ConfinementRequest, Execution, Folders, Launch, Place, Sandbox
 from heldout.sandbox.streams import ProgramExit

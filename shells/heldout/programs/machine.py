@@ -7,8 +7,8 @@ from contextlib import closing, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
-from heldout.programs.base import SharedResources
 from heldout.programs.processes import SupervisorPool, execute
+from heldout.programs.resources import SharedResources
 from heldout.sandbox.protocol import FIXED, Confinement, Execution, Folders, Launch, Place, Sandbox
 from heldout.sandbox.wrapper import Wrapped
 from heldout.signals import CancelSignal

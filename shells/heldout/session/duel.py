@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from attrs import evolve
 
+from heldout.agents.kept import KeptAgent
 from heldout.candidates import Candidate
 from heldout.results.folder import read_report
-from heldout.session.lineup import KeptAgent, Lineup, candidate_ids, checked_candidate
+from heldout.session.lineup import Lineup, candidate_ids, checked_candidate
 from heldout_core.digests import digest
 from heldout_core.errors import checked_option, invalid_options, unwrap
 from heldout_core.lifecycle.confirming import budget_left, needs_confirming

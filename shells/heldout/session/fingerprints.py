@@ -8,17 +8,17 @@ from itertools import product
 from threading import RLock
 from time import monotonic
 
-from heldout.candidates import FunctionRuntimes
+from heldout.agents.base import Agent
 from heldout.fingerprints.accesses import Access
 from heldout.fingerprints.files import entries_of, is_script
 from heldout.fingerprints.fingerprint import Fingerprint
 from heldout.fingerprints.outputs import OutputFinder
 from heldout.fingerprints.reads import Listeners, accesses_at_import
 from heldout.fingerprints.surroundings import Surroundings
-from heldout.programs.base import Component, Program
+from heldout.grading.base import Grader
+from heldout.parts import FingerprintContext, Part
 from heldout.sandbox.hidden import within
 from heldout_core.errors import ErrorCode, EvaluationError
-from heldout_core.judges.base import BuiltinJudge
 from heldout_core.programs.visibility import is_private_name
 from heldout_core.suites.task import Task
 
@@ -29,17 +29,17 @@ _read_before: dict[tuple[str, ...], dict[tuple[Access, str], None]] = defaultdic
 
 
 class Fingerprints:
-    """`factories` are the candidates' runtime factories. An agent's fingerprint is made only once it is needed."""
+    """An agent's fingerprint is made only once it is needed."""
 
     def __init__(
         self,
-        factories: Sequence[object],
-        judge: object,
+        agents: Sequence[Agent],
+        judge: Grader,
         tasks: Sequence[Task],
         surroundings: Surroundings,
         is_confined: bool,
     ) -> None:
-        self._factories, self._surroundings, self._is_confined = factories, surroundings, is_confined
+        self._candidates, self._surroundings, self._is_confined = agents, surroundings, is_confined
         self._agents: dict[int, Fingerprint] = {}
         self._seen: set[tuple[int, Access, str]] = set()
         self._finders: list[OutputFinder] = []
@@ -48,7 +48,7 @@ class Fingerprints:
         self.revision = 0  # it grows whenever a fingerprint may have changed
         self.leak: EvaluationError | None = None  # once it is set, no further verdict can be trusted
         self._lock = RLock()
-        self.judge = self._of("judge", judge)
+        self.judge = self._of(judge, FingerprintContext(surroundings))
         self.grading = [self.judge]
         self._recall(self.judge)
         # What the judge names or has read may hold the answers, so confined agents are kept from it.
@@ -59,29 +59,22 @@ class Fingerprints:
             self.grading += steps_fingerprints(tasks, surroundings)
         self._leave_files_to_agents()
 
-    def _of(self, owner: str, part: object) -> Fingerprint:
-        if isinstance(part, FunctionRuntimes):
-            part = part.function
-        if isinstance(part, BuiltinJudge | Component) and not isinstance(part, Program):
-            found = Fingerprint(owner, self._surroundings, is_confined=True)
-            found.add_parts(part.parts(owner) if isinstance(part, Component) else {})
-        elif isinstance(part, Program) and owner == "judge":
-            found = part.fingerprint(self._surroundings)
-        elif isinstance(part, Program):
-            of_the_judge = self.judge.sources | (self.judges_data if self._is_confined else self.judge.named)
-            found = part.fingerprint(self._surroundings, self._is_confined, of_the_judge)
-        else:
-            from heldout.fingerprints.python_code import callable_fingerprint  # noqa: PLC0415 - heavy
-
-            of_the_judge = set() if owner == "judge" else self.judge.named
-            found = callable_fingerprint(owner, part, self._surroundings, of_the_judge)
+    def _of(self, part: Part, context: FingerprintContext) -> Fingerprint:
+        found = part.fingerprint(context)
         self._finders.append(OutputFinder(found))
         return found
 
     def agent(self, position: int) -> Fingerprint:
         with self._lock:
             if position not in self._agents:
-                self._agents[position] = found = self._of("agent", self._factories[position])
+                context = FingerprintContext(
+                    self._surroundings,
+                    self._is_confined,
+                    self.judge.sources,
+                    self.judge.named,
+                    self.judges_data,
+                )
+                self._agents[position] = found = self._of(self._candidates[position], context)
                 self._recall(found)
             return self._agents[position]
 
@@ -89,7 +82,7 @@ class Fingerprints:
         return [*self._agents.values(), *self.grading]
 
     def _confined_programs(self) -> list[Fingerprint]:
-        programs = [position for position, each in enumerate(self._factories) if isinstance(each, Program)]
+        programs = [position for position, each in enumerate(self._candidates) if each.is_program]
         return list(map(self.agent, programs)) if self._is_confined else []
 
     def hidden_although_named(self) -> list[str]:
@@ -169,7 +162,7 @@ class Fingerprints:
 
     def _leave_files_to_agents(self) -> None:
         if any(each.unnamed_files for each in self.grading):
-            for position, each in product(range(len(self._factories)), self.grading):
+            for position, each in product(range(len(self._candidates)), self.grading):
                 each.leave_to_the_agent(self.agent(position).named)
 
     def _note_output(self, path: str, has_others_like_it: bool) -> None:
@@ -202,9 +195,8 @@ class Fingerprints:
                     self._note_output(path, has_others_like_it)
             for each in self._all():
                 if each.rewrote_an_input and id(each) not in self._with_saved_settings:
-                    self._with_saved_settings.add(
-                        id(each)
-                    )  # it cannot wait for the end, which a kill would skip
+                    # It cannot wait for the end, which a kill would skip.
+                    self._with_saved_settings.add(id(each))
                     each.note_changed_settings(True)
             self.revision += 1
 

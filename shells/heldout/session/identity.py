@@ -8,23 +8,23 @@ from pathlib import Path
 
 from attrs import evolve
 
+from heldout.agents.base import agent_of
 from heldout.candidates import AnyCandidate
 from heldout.fingerprints.surroundings import Surroundings
-from heldout.programs.base import Component, InForce, Program, ignores_rubrics
+from heldout.grading.base import grader_of
+from heldout.programs.resources import InForce
 from heldout.results.folder import utc_date
 from heldout.sandbox.hidden import HiddenPaths
 from heldout.sandbox.search import TaskSearch
-from heldout.session.callbacks import reads_files, run_timeout
+from heldout.session.assembly import run_timeout
 from heldout.session.fingerprints import Fingerprints
 from heldout.storage.store import store_roots
 from heldout_core.digests import digest
-from heldout_core.judges.base import BuiltinJudge
 from heldout_core.lifecycle.schedule import RunOrder
 from heldout_core.lifecycle.settings import Settings
 from heldout_core.limits import LARGE_LIMITS, STANDARD_LIMITS
 from heldout_core.metrics import FrozenDict
 from heldout_core.programs.secret_digests import command_digest
-from heldout_core.reports.comparison import USERS_JUDGE
 from heldout_core.reports.records import GRADING_RULES, Provenance, Stopping
 from heldout_core.reports.results_folder import (
     EXTRACT_KEY,
@@ -76,18 +76,18 @@ class Identity:
         self.suite_digest = suite_digest(self._aspects)
         self._suites = frozenset(task.source for task in tasks if task.source)
         self._private = [*store_roots(settings.store), *filter(None, [settings.transcripts])]
-        judge = settings.chosen_judge
-        self.is_users_judge = is_users = reads_files(judge)
+        self._judge = judge = grader_of(settings.chosen_judge)
+        self.is_users_judge = is_users = judge.reads_files
         self.search = TaskSearch(tasks)
         self.fingerprints = Fingerprints(
-            [candidate.create_runtime for candidate in candidates],
+            [agent_of(candidate.create_runtime) for candidate in candidates],
             judge,
             tasks,
             Surroundings(self._private_paths()),
             is_confined=settings.sandbox.name in ("landlock", "container") or bool(settings.image),
         )
         self.provenance = Provenance(
-            judge_digest=self._judge_digest(),
+            judge_digest=judge.digest(self.fingerprints.judge),
             split=tasks[0].split,
             planned_rounds=settings.repetitions if stopping else None,
             stopping=stopping,
@@ -98,19 +98,12 @@ class Identity:
             unproven_tasks=tuple(task.id for task in tasks if task.check and not task.solution_files),
             asked_digests=FrozenDict({task.id: asked_digest(task) for task in tasks}),
             graded_digests=FrozenDict({task.id: graded_digest(task, is_users) for task in tasks}),
-            not_carried_out=omissions(tasks, ignores_rubrics(judge)),
+            not_carried_out=omissions(tasks, judge.ignores_rubrics),
             tags=FrozenDict(tasks_by_tag(tasks)),
             labels=settings.labels or FrozenDict(),
             date=utc_date(),
             commit=_commit() if settings.out else None,
         )
-
-    def _judge_digest(self) -> str:
-        if self.is_users_judge:
-            return USERS_JUDGE
-        if isinstance(judge := self._settings.chosen_judge, BuiltinJudge):
-            return digest([f"={judge!r}"])
-        return digest(sorted(self.fingerprints.judge.parts.values()))
 
     def grading_parts(self) -> Mapping[str, str]:
         """As far as the runs so far have shown them."""
@@ -119,7 +112,7 @@ class Identity:
         return FrozenDict({name: value for each in counted for name, value in each.parts.items()})
 
     def _sandbox(self, candidate: AnyCandidate) -> str | None:
-        is_program = isinstance(candidate.create_runtime, Program)
+        is_program = agent_of(candidate.create_runtime).is_program
         is_contained = self._settings.image or all(task.container for task in self._tasks)
         return (
             ("container" if is_contained else self._settings.sandbox.name)
@@ -143,10 +136,9 @@ class Identity:
 
     def manifest(self, candidate: AnyCandidate, provenance: Provenance) -> Manifest:
         """It has no parts of the agent or the judge yet."""
-        settings, factory = self._settings, candidate.create_runtime
+        settings = self._settings
         # A program's own pattern is among its settings.
-        own = factory.extract if isinstance(factory, Component) else None
-        extract = None if own else settings.extract
+        extract = None if agent_of(candidate.create_runtime).extract else settings.extract
         return Manifest(
             format_version=FORMAT_VERSION,
             candidate_id=candidate.id,
@@ -181,8 +173,7 @@ class Identity:
         return HiddenPaths(self._suites, frozenset([*self._private, *results]), search=self.search)
 
     def hidden_paths(self) -> HiddenPaths:
-        judge = self._settings.chosen_judge
-        code = judge.own_paths() if isinstance(judge, Program) else self.fingerprints.judge.sources
+        code = self._judge.code_paths(self.fingerprints.judge)
         script = getattr(sys.modules.get("__main__"), "__file__", None) or ""
         harness_code = frozenset([*code, *self.fingerprints.judges_data, script])
         return evolve(self._private_paths(), harness_code=harness_code)

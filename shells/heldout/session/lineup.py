@@ -1,42 +1,16 @@
 """Who takes part in an evaluation, a duel or a race, and how it may stop. A duel is the race of two with a baseline."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, NoReturn
-
-from attrs import field, frozen
+from typing import NamedTuple
 
 from heldout.candidates import AsyncCandidate, Candidate
-from heldout.programs.base import Component, SharedResources
-from heldout_core.errors import Refusal, checked_option, invalid_options
+from heldout_core.errors import checked_option, invalid_options
 from heldout_core.lifecycle.settings import Settings
 from heldout_core.limits import MOST_CANDIDATES
 from heldout_core.reports.records import EvaluationReport, Goal, Stopping
 from heldout_core.suites.identity import distinct_names
-from heldout_core.suites.task import Task
 from heldout_core.validation import values
-
-
-@frozen
-class KeptAgent(Component):
-    """Stands for an agent whose runs were made before, and is never called."""
-
-    can_do_steps = True
-    digests: Mapping[str, str] = field(repr=False)
-    timeout: float | None
-
-    def __call__(self, context: object, /) -> NoReturn:
-        raise Refusal("its attempt is no longer kept, and grading again calls no agent; run it again")
-
-    def parts(self, owner: str) -> dict[str, str]:
-        return dict(self.digests)
-
-    def prepare(self, resources: SharedResources, tasks: Sequence[Task]) -> Callable[..., object]:
-        return self
-
-    @property
-    def default_timeout(self) -> float | None:
-        return self.timeout
 
 
 class Lineup(NamedTuple):

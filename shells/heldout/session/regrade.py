@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from attrs import evolve
 
+from heldout.agents.kept import KeptAgent
 from heldout.candidates import Candidate
 from heldout.protocols import StrPath
 from heldout.results.folder import StoredResults, read_report
-from heldout.session.lineup import KeptAgent, Lineup
+from heldout.session.lineup import Lineup
 from heldout_core.errors import invalid_options, unwrap
 from heldout_core.lifecycle.reuse import repetitions_made, tasks_to_regrade
 from heldout_core.lifecycle.settings import Settings

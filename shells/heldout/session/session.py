@@ -12,17 +12,19 @@ from typing import Generic, TypeVar
 
 from attrs import evolve
 
-from heldout.candidates import AnyCandidate, AsyncCandidate, FunctionRuntimes
+from heldout.agents.base import agent_of
+from heldout.candidates import AnyCandidate, AsyncCandidate
 from heldout.clock import awake
 from heldout.fingerprints.reads import watching
-from heldout.programs.base import Component, SharedResources, ignores_rubrics, unused_rubrics
+from heldout.grading.base import grader_of, unused_rubrics
+from heldout.programs.resources import SharedResources
 from heldout.sandbox.hidden import within
-from heldout.session.callbacks import Hook, local_callbacks, with_suite_defaults
+from heldout.session.assembly import Assembled, Hook, assemble
 from heldout.session.identity import Identity
 from heldout.session.lineup import Lineup, checked_candidate
 from heldout.session.side import Side
+from heldout.session.suite_defaults import with_suite_defaults
 from heldout.session.tracker import RunTracker
-from heldout.signals import CancelSignal
 from heldout.storage.store import find_store, is_turned_off
 from heldout.storage.transcripts import claim_private_folder
 from heldout_core.call_traits import NonBlockingCall, StoppableCall, is_async, is_non_blocking
@@ -35,11 +37,9 @@ from heldout_core.errors import (
     invalid_options,
     unwrap,
 )
-from heldout_core.judges.base import BuiltinJudge, check_judge_suits
 from heldout_core.lifecycle.attempts import Attempt, KeptTask
 from heldout_core.lifecycle.calls import PlannedRun, RunCallbacks
 from heldout_core.lifecycle.failures import cancellation
-from heldout_core.lifecycle.functions import check_function_suits
 from heldout_core.lifecycle.schedule import Plan, order_for, schedule_for
 from heldout_core.lifecycle.settings import Settings, within_limits
 from heldout_core.messages import Signal
@@ -51,8 +51,8 @@ from heldout_core.suites.task import Task
 _Value = TypeVar("_Value")
 _PATHS_NAMED = 5
 Reports = tuple[EvaluationReport, ...]
-# Makes the callbacks of one candidate, as `local_callbacks` does.
-MakeCallbacks = Callable[[AnyCandidate, Sequence[Task], Settings, SharedResources, Hook], RunCallbacks]
+# Puts one candidate's runs together, as `assemble` does.
+Assemble = Callable[[AnyCandidate, Sequence[Task], Settings, SharedResources, Hook], Assembled]
 
 
 class Session(ABC, Generic[_Value]):
@@ -110,20 +110,19 @@ class EvaluationSession(Session[Reports]):
         settings: Settings,
         *,
         awaits: bool,
-        on_cluster: MakeCallbacks,
+        on_cluster: Assemble,
     ) -> None:
         super().__init__()
         self._lineup, self._given_tasks = lineup, tasks
         self._settings = _for_this_process(with_suite_defaults(settings, tasks))
         self._awaits = awaits
-        self._make_callbacks = local_callbacks if settings.cluster is None else on_cluster
+        self._assemble = assemble if settings.cluster is None else on_cluster
         self._sides = [
             Side(lineup, position, self._settings, self.stack) for position in range(len(lineup.names))
         ]
         self._resources: list[SharedResources] = []
-        self.tell: Callable[[str], object] = lambda _: (
-            None
-        )  # a command line sets this, to show what takes long
+        # A command line sets this, to show what takes long.
+        self.tell: Callable[[str], object] = lambda _: None
         self.kept = 0  # runs from an earlier start that need not be made again
 
     def open(self) -> None:
@@ -141,8 +140,8 @@ class EvaluationSession(Session[Reports]):
             claim_private_folder(Path(settings.transcripts), "--transcripts")
         if isinstance(settings.store, str) and (store := find_store(settings.store)):
             store.claim_if_writable()
-        callbacks = [
-            self._callbacks(position, candidate, tasks) for position, candidate in enumerate(candidates)
+        assembled = [
+            self._assemble_side(position, candidate, tasks) for position, candidate in enumerate(candidates)
         ]
         self._tell_of_copies(self._identity.search.found)
         self._tell_of_judges_files(self._identity.fingerprints.hidden_although_named())
@@ -152,11 +151,10 @@ class EvaluationSession(Session[Reports]):
         ]
         schedule = schedule_for(self._order, settings, histories, stopping)
         self.kept = sum(side.begin(schedule.plan, tasks) for side in sides)
-        for position, resources in enumerate(self._resources):
-            for prepare in resources.preparations:
-                prepare(self._tasks_due(schedule.plan, position), self._lineup.proves)
+        for position, each in enumerate(assembled):
+            each.prepare_tasks(self._tasks_due(schedule.plan, position), self._lineup.proves)
         self.stack.callback(self._note_what_runs_left)
-        callbacks = [self._watched(position, each) for position, each in enumerate(callbacks)]
+        callbacks = [self._watched(position, each.callbacks) for position, each in enumerate(assembled)]
         self.tracker.load(schedule, [side.runs for side in sides], callbacks, settings)
 
     def _watched(self, position: int, callbacks: RunCallbacks) -> RunCallbacks:
@@ -209,13 +207,12 @@ class EvaluationSession(Session[Reports]):
                 "of the judge's; if one holds no answers, grant it by name with --allow-read."
             )
 
-    def _callbacks(self, position: int, candidate: AnyCandidate, tasks: Sequence[Task]) -> RunCallbacks:
+    def _assemble_side(self, position: int, candidate: AnyCandidate, tasks: Sequence[Task]) -> Assembled:
         side = self._sides[position]
         side.keeper.tell, side.keeper.usage = self.tell, self._sides[0].keeper.usage
         side.keeper.masker.add_those_of(tasks)
-        for part in (candidate.create_runtime, self._settings.judge):
-            if isinstance(part, Component):
-                side.keeper.masker.add(part.secrets(), part.variables())
+        for part in (agent_of(candidate.create_runtime), grader_of(self._settings.chosen_judge)):
+            side.keeper.masker.add(part.secrets(), part.variables())
         resources = SharedResources(
             stack=self.stack,
             signal=self.tracker.signal,
@@ -237,7 +234,7 @@ class EvaluationSession(Session[Reports]):
             side.store(run)
             self.tracker.record(position, run)
 
-        return self._make_callbacks(candidate, tasks, self._settings, resources, record)
+        return self._assemble(candidate, tasks, self._settings, resources, record)
 
     def finish(self) -> Reports:
         self._identity.fingerprints.finish()
@@ -336,16 +333,12 @@ def _checked_arguments(
     if not awaits and (async_options := list(settings.async_options())):
         raise invalid_options(f"{async_options[0]} is async; use heldout.aio.run_evaluation")
     candidates = [_checked_candidate(each, awaits) for each in given_candidates]
-    tasks, judge = unwrap(validate_tasks(given_tasks, settings.limits)), settings.chosen_judge
+    tasks, judge = unwrap(validate_tasks(given_tasks, settings.limits)), grader_of(settings.chosen_judge)
     unwrap(within_limits(settings, len(tasks)))
-    unwrap(check_judge_suits(judge, tasks))
-    for part in (judge, *(candidate.create_runtime for candidate in candidates)):
-        if isinstance(part, Component):
-            part.check_suits(tasks, isinstance(judge, BuiltinJudge) and judge.item_for_item)
-        elif isinstance(part, FunctionRuntimes):
-            unwrap(check_function_suits(part.make_argument, tasks, CancelSignal()))
-    if ignores_rubrics(judge):
+    for part in (judge, *(agent_of(candidate.create_runtime) for candidate in candidates)):
+        part.check_suits(tasks, judge.item_for_item)
+    if judge.ignores_rubrics:
         unwrap(check_rubrics_may_be_ignored(tasks))
-    for note in unused_rubrics(judge, tasks):
+    for note in unused_rubrics(settings.chosen_judge, tasks):
         warnings.warn(note, SuiteWarning, stacklevel=2)
     return candidates, tasks

@@ -7,12 +7,13 @@ from threading import Lock
 
 from attrs import evolve
 
-from heldout.candidates import AnyCandidate, FunctionRuntimes
+from heldout.agents.base import agent_of
+from heldout.candidates import AnyCandidate
 from heldout.fingerprints.fingerprint import Fingerprint
-from heldout.programs.base import Component, InForce
+from heldout.programs.resources import InForce
 from heldout.results.folder import ResultsFolder, StoredResults, read_tries
 from heldout.session.identity import Identity
-from heldout.session.lineup import KeptAgent, Lineup
+from heldout.session.lineup import Lineup
 from heldout.storage.attempts import KeptRuns, RunKeeper
 from heldout.storage.store import find_store, is_turned_off, with_revealed
 from heldout_core.errors import invalid_options, unwrap
@@ -78,23 +79,21 @@ class Side:
         self, candidate: AnyCandidate, identity: Identity, order: RunOrder, in_force: InForce
     ) -> History:
         """Refuses what cannot be resumed or reused, and changes nothing yet."""
-        is_adapter = isinstance(factory := candidate.create_runtime, Component | FunctionRuntimes)
+        agent = agent_of(candidate.create_runtime)
+        is_regrading, is_adapter = not agent.makes_runs, agent.is_ours and agent.makes_runs
         self._provenance = identity.provenance_of(candidate, self._position, in_force)
         if self._stored:
             self._take_stored(self._stored, identity, order)
         if self._path is None:
             self.runs.update((run.run_id, run.record) for run in self._reused if run.record)
-            return History(is_adapter=is_adapter and not self._stored, is_stored=bool(self._stored))
+            return History(is_adapter=is_adapter, is_stored=bool(self._stored))
         self._fingerprints = [identity.fingerprints.agent(self._position), *identity.fingerprints.grading]
         manifest = evolve(identity.manifest(candidate, self._provenance), attempts_id=self.keeper.evaluation)
         if self._other_path:
-            manifest = self._reuse(
-                self._other_path, manifest, order, identity, isinstance(factory, KeptAgent)
-            )
+            manifest = self._reuse(self._other_path, manifest, order, identity, is_regrading)
         self._folder = folder = ResultsFolder(self._path, self._stack)
         self._manifest = manifest = self._resume(folder, manifest, order)
         earlier = Earlier(folder.earlier.runs, folder.is_finished)
-        is_regrading = isinstance(factory, KeptAgent)
         tries, self._attempts, self._reused = recover(
             earlier,
             self._own_attempts(manifest, earlier, order, identity),
@@ -108,7 +107,7 @@ class Side:
             self._attempts,
             manifest.reused_cost,
             is_finished=folder.is_finished,
-            is_adapter=is_adapter and not is_regrading,
+            is_adapter=is_adapter,
             is_stored=bool(self._stored),
         )
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Literal, Unpack
 
 from heldout.candidates import Candidate
-from heldout.cluster import cluster_callbacks
+from heldout.cluster import assemble_on_cluster
 from heldout.operations import assess
 from heldout.protocols import StrPath
 from heldout.session.duel import DuelPlan, plan_duel
@@ -25,7 +25,7 @@ from heldout_core.suites.task import Task
 
 
 def new_session(lineup: Lineup, tasks: object, settings: Settings) -> EvaluationSession:
-    on_cluster = partial(cluster_callbacks, conduct)
+    on_cluster = partial(assemble_on_cluster, conduct)
     return EvaluationSession(lineup, tasks, settings, awaits=False, on_cluster=on_cluster)
 
 

@@ -10,7 +10,7 @@ from collections import Counter
 import pytest
 
 import heldout
-from heldout.programs.agent import READY
+from heldout.agents.program import READY
 from heldout_core import ErrorCode, EvaluationError, parse_evaluation_report, serialize_evaluation_report
 from heldout_core.errors import unwrap
 from heldout_core.programs.output import ParsedOutput, parse_block, runtime_output

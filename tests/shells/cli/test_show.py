@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import heldout
-from tests.shells.programs.test_checks import leaving, suite
+from tests.shells.grading.test_checks import leaving, suite
 from tests.shells.support import cli, needs_landlock
 
 pytestmark = pytest.mark.usefixtures("project")

@@ -17,8 +17,8 @@ from distributed import Client, Security
 
 import heldout
 from heldout.cluster import connect
+from tests.shells.grading.test_checks import SOLVED, leaving, suite
 from tests.shells.programs.agents import ONE_TASK, outbox, script
-from tests.shells.programs.test_checks import SOLVED, leaving, suite
 from tests.shells.programs.test_processes import is_running, stubborn
 from tests.shells.support import (
     cli,

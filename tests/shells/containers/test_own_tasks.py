@@ -10,11 +10,11 @@ import psutil
 import pytest
 
 import heldout
+from tests.shells.agents.test_real_agents import pi
 from tests.shells.containers.harbor import agent, harbor_task
+from tests.shells.grading.test_checks import CHEATS, PYTEST, SOLVED, leaving, suite
 from tests.shells.programs.agents import outbox
 from tests.shells.programs.model_server import scripted_model, solving
-from tests.shells.programs.test_checks import CHEATS, PYTEST, SOLVED, leaving, suite
-from tests.shells.programs.test_real_agents import pi
 from tests.shells.support import HELDOUT, cli, echoes, refusal, tasks_of, until, verdicts, write
 
 pytestmark = [pytest.mark.container, pytest.mark.usefixtures("project")]

@@ -11,7 +11,7 @@ import heldout
 from heldout.workspaces.copies import Copies, shows_every_change
 from heldout.workspaces.layers import entries_below, sealed
 from heldout.workspaces.scratch import Scratch
-from tests.shells.programs.test_setups import MANY, agent, any_start, task  # noqa: F401
+from tests.shells.environments.test_setups import MANY, agent, any_start, task  # noqa: F401
 from tests.shells.support import needs_landlock, verdicts, write
 
 pytestmark = needs_landlock()

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import heldout
-from heldout.programs.agent import READY
+from heldout.agents.program import READY
 from tests.shells.programs.agents import ONE_TASK, evidence_of, script
 from tests.shells.support import cli, fixture_of, needs_landlock, refusal, tasks_of, verdicts, write
 

@@ -1,124 +1,51 @@
-"""A model as the candidate, and a model as the judge."""
+"""A model as the judge."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
-from functools import partial
 from itertools import count
-from typing import NoReturn, Self
 
-from attrs import frozen
-
-from heldout.models.client import ModelClient, Spending, endpoint_variables
-from heldout.programs.base import Component, PassingFault, SharedResources, retrying
+from heldout.grading.base import Grader
+from heldout.models.client import ModelClient, Spending
+from heldout.models.part import ModelPart, explanation
+from heldout.programs.resources import SharedResources
+from heldout.retries import PassingFault, retrying
 from heldout.storage.attempts import Keeper
-from heldout_core.call_traits import NonBlockingCall
-from heldout_core.errors import Refusal, invalid_options, unwrap
+from heldout_core.errors import Refusal
 from heldout_core.judges.base import judgement_by_kind
 from heldout_core.judges.rubric import GRADE_FORMAT, ModelGrade, grading_request, read_grade
 from heldout_core.messages import (
     AnswerKind,
-    Completed,
-    Failed,
     GradingRefused,
     JudgeInput,
     Judgement,
     Message,
-    Reply,
-    RunError,
-    RunRequest,
-    RuntimeContext,
     Signal,
     Verdict,
 )
-from heldout_core.metrics import CUT_OFF, judge_usage
+from heldout_core.metrics import judge_usage
 from heldout_core.programs.completions import Completion, Ending
 from heldout_core.programs.model_faults import Fault, FaultKind
 from heldout_core.programs.models import ModelSettings
 from heldout_core.suites.task import Task
-from heldout_core.validation.converter import read_options
 
 _TRIES_AT_A_VERDICT = 3
 
 
-@frozen(repr=False)
-class _ModelComponent(Component):
-    settings: ModelSettings
-
-    @classmethod
-    def of(cls, options: Mapping[str, object], file: object = None) -> Self:
-        return cls(unwrap(read_options(options, ModelSettings), file))
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.settings.fingerprint()})"
-
-    def parts(self, owner: str) -> dict[str, str]:
-        return {f"{owner}'s model and its settings": self.settings.fingerprint()}
-
-    def variables(self) -> dict[str, str]:
-        return endpoint_variables(self.settings, os.environ)
-
-    def _client(self, resources: SharedResources) -> ModelClient:
-        return resources.stack.enter_context(closing(ModelClient(self.settings, resources.environment)))
-
-
-class _ModelRuntime:
-    dispose = staticmethod(NonBlockingCall(lambda: None))
-
-    def __init__(
-        self, settings: ModelSettings, client: ModelClient, keeper: Keeper, context: RuntimeContext
-    ) -> None:
-        self._settings, self._client, self._keep = settings, client, partial(keeper.keep, context.run_id)
-
-    def run(self, request: RunRequest) -> Completed | Failed:
-        messages, spending = self._settings.with_system(request.messages), Spending()
-        outcome = self._client.complete(messages, request.signal, spending)
-        if isinstance(outcome, Completion):
-            metrics = {**spending.metrics, CUT_OFF: int(outcome.ending is Ending.CUT_OFF)}
-            return Reply((outcome.text,), metrics, extract=self._settings.extract)
-        if outcome.kind is FaultKind.SETUP or (
-            outcome.kind is FaultKind.FORBIDDEN
-            and not self._client.concerns_only(messages, outcome, request.signal, spending)
-        ):
-            raise Refusal(outcome.message)
-        self._keep("stderr.txt", _explanation(outcome).encode(errors="replace"), explains_error=True)
-        return Failed(RunError.MODEL_FAILED, spending.metrics)
-
-
-class ModelAgent(_ModelComponent):
-    def __call__(self, context: object, /) -> NoReturn:
-        raise Refusal(
-            "a model cannot be called from inside another factory; pass its candidate to heldout directly"
-        )
-
-    def check_suits(self, tasks: Sequence[Task], item_for_item: bool) -> None:
-        self.variables()
-        for task in tasks:
-            if task.starter_files or task.check:
-                raise invalid_options(
-                    f"task {task.id} has files to work on, which a model alone cannot do; use an agent such as pi"
-                )
-
-    def prepare(
-        self, resources: SharedResources, tasks: Sequence[Task]
-    ) -> Callable[[RuntimeContext], object]:
-        return NonBlockingCall(_ModelRuntime, self.settings, self._client(resources), resources.keeper)
-
-
-class RubricJudge(_ModelComponent):
+class RubricJudge(ModelPart, Grader):
     def __call__(self, case: JudgeInput) -> Judgement:
         """For a judge of the user's that calls this one."""
         with closing(ModelClient(self.settings, os.environ)) as client:
-            return _Grader(self.settings, client, None).judge(case)
+            return _ModelGrading(self.settings, client, None).judge(case)
 
     def check_suits(self, tasks: Sequence[Task], item_for_item: bool) -> None:
         self.variables()
 
     def prepare(self, resources: SharedResources, tasks: Sequence[Task]) -> Callable[[JudgeInput], Judgement]:
-        return _Grader(self.settings, self._client(resources), resources.keeper).judge
+        return _ModelGrading(self.settings, self.open_client(resources), resources.keeper).judge
 
 
-class _Grader:
+class _ModelGrading:
     def __init__(self, settings: ModelSettings, client: ModelClient, keeper: Keeper | None) -> None:
         self._shared_rubric, self._client, self._keeper = settings.system, client, keeper
         self._sends_schema = "response_format" not in settings.parameters
@@ -143,7 +70,7 @@ class _Grader:
         messages = grading_request(case, self._shared_rubric, again=again)
         outcome = self._ask(messages, case.signal, spending)
         if isinstance(outcome, Fault):
-            self._keep(case, "judge-stderr.txt", _explanation(outcome))
+            self._keep(case, "judge-stderr.txt", explanation(outcome))
             if outcome.kind is FaultKind.PROMPT or (
                 outcome.kind not in (FaultKind.SETUP, FaultKind.BUSY)
                 and self._client.concerns_only(messages, outcome, case.signal, spending)
@@ -180,8 +107,3 @@ def _grading_refused(why: str, spending: Spending) -> GradingRefused:
     refusal = GradingRefused(why)
     refusal.metrics = judge_usage(spending.metrics)
     return refusal
-
-
-def _explanation(fault: Fault) -> str:
-    """What an endpoint says of a wrong key may quote a part of it, which masking would miss."""
-    return fault.message if fault.kind is FaultKind.SETUP else f"{fault.message}\n{fault.detail}"

@@ -16,7 +16,8 @@ from signal import SIGVTALRM
 from threading import Semaphore
 from typing import TextIO, cast
 
-from heldout.programs.base import Component, SharedResources
+from heldout.grading.base import Grader
+from heldout.programs.resources import SharedResources
 from heldout_core.call_traits import StoppableCall
 from heldout_core.digests import digest
 from heldout_core.errors import Refusal, invalid_options, unwrap
@@ -83,7 +84,7 @@ def _stop_all(workers: "list[subprocess.Popen[str]]") -> None:
             pass
 
 
-class MathJudge(Component):
+class MathJudge(Grader):
     """Pass when the reply's final answer is mathematically the expected one."""
 
     ignores_rubrics = True
@@ -104,8 +105,8 @@ class MathJudge(Component):
     def __call__(self, case: JudgeInput) -> Judgement:
         return self._judge(self._own_workers, case)
 
-    def parts(self, owner: str) -> dict[str, str]:
-        return {f"{owner}'s kind": digest([repr(self)])}
+    def settings_digests(self) -> dict[str, str]:
+        return {f"{self.owner}'s kind": digest([repr(self)])}
 
     def check_suits(self, tasks: Sequence[Task], item_for_item: bool) -> None:
         unwrap(check_judge_suits(default_judge, tasks))

@@ -5,15 +5,12 @@ import re
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import cached_property
 from secrets import token_hex
 from typing import NamedTuple
 
-from heldout.programs.base import SharedResources
+from heldout.environments.task_folders import TaskFolders
 from heldout.programs.launcher import Presence, RunFolders, among
-from heldout.programs.machine import has_namespaces
-from heldout.programs.machine_lock import MachineLock
-from heldout.programs.setups import Setups
+from heldout.programs.resources import SharedResources
 from heldout.sandbox.grants import can_share
 from heldout.sandbox.streams import CannotStart, ProgramExit
 from heldout.workspaces.outputs import Outputs, apply_differences, find_differences
@@ -56,23 +53,15 @@ def _brought(task: Task, check: Check) -> Presence:
 
 
 class Checks:
-    def __init__(self, resources: SharedResources, setups: Setups) -> None:
-        self._resources, self._setups = resources, setups
+    def __init__(self, resources: SharedResources, environment: TaskFolders) -> None:
+        self._resources, self._setups, self._environment = resources, environment.setups, environment
         self._needs: dict[str, Needs] = {}  # by task
-
-    @cached_property
-    def machine_lock(self) -> MachineLock:
-        return self._resources.stack.enter_context(closing(MachineLock(self._resources.cache.root)))
-
-    @cached_property
-    def shares_the_machine(self) -> bool:
-        return not (has_namespaces(self._resources) or self._resources.sandbox.wrapper)
 
     def needs(self, task: Task, check: Check) -> Needs:
         if self._resources.container_of(task):
             return Needs.NOTHING
         if task.id not in self._needs:
-            likely = likely_needs(task, check) if self.shares_the_machine else Needs.NOTHING
+            likely = likely_needs(task, check) if self._environment.shares_the_machine else Needs.NOTHING
             if not self._resources.sandbox.is_landlock:  # what is not confined can read the suite anyway
                 likely &= Needs.LOOPBACK | Needs.TMP
             self._needs[task.id] = likely | (Needs.LOOPBACK if check.network else Needs.NOTHING)
@@ -105,7 +94,7 @@ class Checks:
         could_have = Needs.NOTHING
         if (
             not self._resources.container_of(task)
-            and self.shares_the_machine
+            and self._environment.shares_the_machine
             and self._resources.sandbox.is_landlock
         ):
             could_have = Needs.LOOPBACK | Needs.TMP | Needs.TERMINALS
@@ -147,11 +136,15 @@ class Checks:
             cases = f"{check.cases}/" if check.cases else "\0"
             write_files(root, [file for file in task.hidden_files if not f"{file.path}/".startswith(cases)])
             if needs:
-                stack.enter_context(self.machine_lock.alone(signal))
+                stack.enter_context(self._environment.machine_lock.alone(signal))
             if Needs.TMP in needs:
                 stack.enter_context(_leaving_tmp_as_it_was(task, check, outputs))
             run = self._run_command(
-                task, check, folders, needs if needs and self.shares_the_machine else Needs.NOTHING, signal
+                task,
+                check,
+                folders,
+                needs if needs and self._environment.shares_the_machine else Needs.NOTHING,
+                signal,
             )
             if why_check_failed(check, run):
                 _require_room(folders, blames_the_disk(run))

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 import heldout
+from tests.shells.grading.test_checks import PYTEST, SOLVED, UNPROVEN, leaving, shell_check, suite
 from tests.shells.programs.agents import evidence_of, outbox, script
-from tests.shells.programs.test_checks import PYTEST, SOLVED, UNPROVEN, leaving, shell_check, suite
 from tests.shells.support import HELDOUT, cli, has_namespaces, needs_landlock, refusal, verdicts, write
 
 pytestmark = needs_landlock()

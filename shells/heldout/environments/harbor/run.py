@@ -16,8 +16,8 @@ from typing import TypeVar
 from attrs import evolve
 
 from heldout.clock import awake
-from heldout.programs.base import SharedResources
 from heldout.programs.machine import containers_of
+from heldout.programs.resources import SharedResources
 from heldout.sandbox.containers.archives import unpacked
 from heldout.sandbox.containers.contained import limits_of
 from heldout.sandbox.containers.engine import NotBegun, quoted
@@ -25,18 +25,16 @@ from heldout.sandbox.containers.lasting import OWN_FOLDER, LastingContainer
 from heldout.sandbox.protocol import Execution, Launch
 from heldout.sandbox.streams import Stream
 from heldout_core.errors import Refusal
-from heldout_core.lifecycle.outputs import added_metrics, as_unfinished
+from heldout_core.lifecycle.steps import StepProgress
 from heldout_core.messages import Completed, Failed, Judgement, Reply, RunError, Signal
-from heldout_core.metrics import NO_METRICS
 from heldout_core.programs.checks import LARGEST_OUTPUT_BYTES
 from heldout_core.programs.rewards import (
     Rewards,
-    is_full,
-    may_go_on,
     read_rewards,
     reward_judgement,
     task_variables,
 )
+from heldout_core.reports.results_folder import DEFAULT_TIMEOUT
 from heldout_core.suites.harbor import ARTIFACTS
 from heldout_core.suites.task import (
     Container,
@@ -79,8 +77,7 @@ class HarborRun:
         self._task, self._own, self._resources, self._name = task, container, resources, name
         self._containers = containers_of(resources)
         self._started: list[LastingContainer] = []
-        self._earned: list[Rewards] = []
-        self._is_over = False
+        self._progress = StepProgress(task.steps)
         self._printed = b""
 
     @property
@@ -148,7 +145,7 @@ class HarborRun:
                 raise _NoVerdict(RunError.STEP_NOT_READY, "the setup.sh of its step failed; mend the task")
         self._await_health(container, step.healthcheck, step.user, signal)
 
-    def solve(self, step: TaskStep, signal: Signal) -> Output:
+    def _solve(self, step: TaskStep, signal: Signal) -> Output:
         """By the reference solution, however that ends."""
         files = files_in(step.solution or "", self._task.solution_files, "/solution/")
         self.container.as_root(files=_as_script(files, "/solution/solve.sh"))
@@ -157,49 +154,48 @@ class HarborRun:
         self.note(ended.stdout + ended.stderr)
         return Reply(())
 
+    def known_attempt(self, solves: bool, signal: Signal) -> Output:
+        """By the reference solution, or else by doing nothing."""
+        return self.attempt(
+            lambda step: self._solve(step, signal) if solves else Reply(()),
+            lambda step: step.timeout or DEFAULT_TIMEOUT,
+            signal,
+        )
+
     def attempt(
         self, act: Callable[[TaskStep], Output], timeouts: Callable[[TaskStep], float | None], signal: Signal
     ) -> Output:
-        """Every step but the last is verified here, since its rewards decide whether there is a next."""
-        output: Output = Reply(())
-        spent, steps = NO_METRICS, self._task.steps
         try:
-            for step in steps:
-                if self._earned:
+            while not self._progress.is_over:
+                step, is_first = self._progress.step, not self._progress.earned
+                if not is_first:  # the first was prepared with the container, which no agent had touched
                     self._guarded(partial(self._prepare, step, signal))
                 self.container.user, self.container.timeout = step.user, timeouts(step)
-                output = self._guarded(partial(act, step)) if self._earned else act(step)
-                if isinstance(output, Failed):
-                    output = as_unfinished(output.error_code, output.public_metrics) or output
-                spent = added_metrics(spent, output.public_metrics)
-                if isinstance(output, Failed) or len(self._earned) == len(steps) - 1 or signal.cancelled:
+                output = act(step) if is_first else self._guarded(partial(act, step))
+                self._progress = self._progress.after_agent(output)
+                if signal.cancelled or not self._progress.is_verified_at_once:
                     break
-                self._earned.append(self._guarded(partial(self._verify, step.verifier, signal)))
-                if not may_go_on(step, self._earned[-1]):
-                    self._is_over = True
-                    break
+                self._verify_step(signal)
         except _NoVerdict as fault:
-            failed = self._failed(fault)
-            # A step that needs what an earlier one did not deliver ends the run, as a low reward does.
-            self._is_over = fault.error_code is RunError.STEP_NOT_READY and not is_full(self._earned)
-            output = output if self._is_over else failed
-        return (
-            Failed(RunError.TASK_FAILED, spent) if signal.cancelled else evolve(output, public_metrics=spent)
-        )
+            self._explain(fault)
+            self._progress = self._progress.after_fault(fault.error_code)
+        return self._progress.answer(signal.cancelled)
 
     def grade(self, signal: Signal) -> Judgement | Failed:
         try:
-            if not self._is_over:
-                self._earned.append(
-                    self._guarded(partial(self._verify, self._task.steps[-1].verifier, signal))
-                )
+            if not self._progress.is_over:
+                self._verify_step(signal)
         except _NoVerdict as fault:
-            return self._failed(fault)
-        return reward_judgement(self._task.steps, self._earned)
+            self._explain(fault)
+            return Failed(fault.error_code)
+        return reward_judgement(self._task.steps, self._progress.earned)
 
-    def _failed(self, fault: _NoVerdict) -> Failed:
+    def _verify_step(self, signal: Signal) -> None:
+        rewards = self._guarded(partial(self._verify, self._progress.step.verifier, signal))
+        self._progress = self._progress.after_verifier(rewards)
+
+    def _explain(self, fault: _NoVerdict) -> None:
         self.note(f"\nno verdict: {fault}\n".encode(errors="replace"), explains_error=True)
-        return Failed(fault.error_code)
 
     def _guarded(self, act: Callable[[], _Value]) -> _Value:
         """An agent that wrecks its container must cost only its own run. A fault of the engine stops them all."""
@@ -230,9 +226,8 @@ class HarborRun:
         return files
 
     def _verify(self, verifier: Verifier, signal: Signal) -> Rewards:
-        private = f"/run/{token_hex(5)}"[
-            : len(VERIFIER_LOGS)
-        ]  # as long, so that it fits in a compiled test too
+        # It is as long as the path that it replaces, so that it fits in a compiled test too.
+        private = f"/run/{token_hex(5)}"[: len(VERIFIER_LOGS)]
         container, link = self.container, "/proc/self/fd/9"
         if verifier.container:
             files = self._artifacts(verifier, signal)

@@ -1,17 +1,14 @@
-"""Agents and judges of ours that are set up before the first run, and what they are given to run with."""
+"""What the runs of one candidate share on one machine, and preparing it before the first of them."""
 
 import os
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, NoReturn, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar, cast
 
 from attrs import define, field
 
-from heldout.fingerprints.fingerprint import Fingerprint
 from heldout.fingerprints.reads import Listeners
-from heldout.fingerprints.surroundings import Surroundings
 from heldout.sandbox.hidden import HiddenPaths, within
 from heldout.signals import CancelSignal
 from heldout.storage.attempts import Keeper
@@ -19,10 +16,8 @@ from heldout.storage.cache import Cache, cache_root
 from heldout.workspaces.layers import Layer
 from heldout.workspaces.scratch import Scratch
 from heldout_core.errors import ErrorCode, EvaluationError, Refusal, invalid_options
-from heldout_core.judges.base import BuiltinJudge
 from heldout_core.lifecycle.failures import cancellation
 from heldout_core.messages import Signal
-from heldout_core.programs.credentials import secrets_in
 from heldout_core.programs.visibility import SandboxChoice
 from heldout_core.suites.containers import container_of
 from heldout_core.suites.task import Container, Task
@@ -35,7 +30,6 @@ class _Closable(Protocol):
     def close(self) -> None: ...
 
 
-_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 60
 _Value = TypeVar("_Value")
 _Shared = TypeVar("_Shared", bound=_Closable)
 
@@ -74,11 +68,8 @@ class SharedResources:
     listeners: Listeners | None = None  # for what Python code reads, when its runs are made elsewhere
     image: str | None = None  # for tasks that have none
     in_force: InForce = field(factory=InForce, init=False)
-    starts: dict[str, WorkspaceStart] = field(
-        factory=dict, init=False
-    )  # of the workspaces in use, by their paths
-    # To be called with the tasks that have runs to make, before the first of those, and whether to prove them.
-    preparations: list[Callable[[Sequence[Task], bool], None]] = field(factory=list, init=False)
+    # How the workspaces in use were filled, by their paths.
+    starts: dict[str, WorkspaceStart] = field(factory=dict, init=False)
     _made: dict[type, object] = field(factory=dict, init=False)
 
     def __attrs_post_init__(self) -> None:
@@ -128,107 +119,6 @@ class SharedResources:
                 f"{folder} is copied to every run, but it overlaps the suite, its history or the results; "
                 "use a folder that holds only the agent's configuration"
             )
-
-
-class Component(ABC):
-    """A runtime factory or a judge of ours that is set up, and tried, before the first run."""
-
-    ignores_rubrics: ClassVar[bool] = False
-    can_do_steps: ClassVar[bool] = False  # those of a Harbor task, which are done inside its container
-
-    def parts(self, owner: str) -> Mapping[str, str]:
-        """Digests of its settings as the `owner`, which is "agent" or "judge", by the names that a refusal uses."""
-        return {}
-
-    @abstractmethod
-    def prepare(self, resources: SharedResources, tasks: Sequence[Task]) -> Callable[..., object]:
-        """The callable that the lifecycle uses in its place."""
-
-    def check_suits(self, tasks: Sequence[Task], item_for_item: bool) -> None:  # noqa: B027
-        """Refuse settings that do not suit the suite, before anything is created."""
-
-    def variables(self) -> dict[str, str]:
-        """The environment variables that it needs on another machine."""
-        return {}
-
-    def secrets(self) -> set[str]:
-        """The values of the credentials that it is given."""
-        return secrets_in(self.variables())
-
-    @property
-    def extract(self) -> str | None:
-        """An agent's own pattern for its answer."""
-        return None
-
-    @property
-    def needs_git(self) -> bool:
-        return False
-
-    @property
-    def default_timeout(self) -> float | None:
-        return None
-
-
-class Program(Component):
-    """A component that is a command with files of its own."""
-
-    can_do_steps = True
-
-    def __call__(self, argument: object, /) -> NoReturn:
-        raise Refusal(
-            "a command cannot be called from inside another factory or judge; pass it to heldout directly"
-        )
-
-    @abstractmethod
-    def fingerprint(
-        self, surroundings: Surroundings, is_confined: bool = False, of_the_judge: Collection[str] = ()
-    ) -> Fingerprint:
-        """Its settings and its files. An agent's files do not include those `of_the_judge`."""
-
-    @abstractmethod
-    def own_paths(self) -> Collection[str]:
-        """The files that its command names, less installed programs."""
-
-    @abstractmethod
-    def portable_files(self, resources: SharedResources) -> Iterable[str]:
-        """The files that must be sent with it to another machine."""
-
-    @abstractmethod
-    def relocated(self, mirror: str) -> "Program":
-        """Itself on another machine, where its files lie under `mirror` with their full paths."""
-
-
-def ignores_rubrics(judge: object) -> bool:
-    """A judge of the user's own is given each rubric, and may apply it."""
-    return judge.ignores_rubrics if isinstance(judge, Component) else isinstance(judge, BuiltinJudge)
-
-
-def unused_rubrics(judge: object, tasks: Sequence[Task]) -> Iterator[str]:
-    if ignores_rubrics(judge) and (count := sum(task.rubric is not None for task in tasks)):
-        yield f"The rubrics of {count:,} of {len(tasks):,} tasks are not carried out without --judge rubric:MODEL."
-
-
-class PassingFault(Refusal):
-    """A fault that may be gone on the next try. `wait` is how long its source asked to be left alone."""
-
-    wait: float | None = None
-
-
-def retrying(attempt: Callable[[], _Value], signal: Signal, tries: int) -> _Value:
-    """Each pause is twice the last, and none outlasts the signal."""
-    for number in range(tries - 1):
-        try:
-            return attempt()
-        except PassingFault as fault:
-            # The jitter keeps runs that failed together from trying again together.
-            pause = (
-                _FIRST_PAUSE_SECONDS * 2**number * (1 + os.urandom(1)[0] / 1024)
-                if fault.wait is None
-                else fault.wait
-            )
-            if signal.wait(min(pause, _LONGEST_PAUSE_SECONDS)):
-                raise
-    return attempt()
 
 
 def each_at_once(

@@ -8,8 +8,8 @@ import pytest
 
 import heldout
 from heldout.cluster import connect
+from tests.shells.grading.test_checks import PYTEST, SOLVED, UNPROVEN, leaving, suite
 from tests.shells.programs.agents import outbox
-from tests.shells.programs.test_checks import PYTEST, SOLVED, UNPROVEN, leaving, suite
 from tests.shells.support import needs_landlock, refusal, verdicts, write
 
 pytestmark = needs_landlock()

@@ -3,16 +3,19 @@
 import os
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
+from typing import Self
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from heldout.fingerprints.commands import command_fingerprint
 from heldout.fingerprints.fingerprint import Fingerprint
-from heldout.fingerprints.surroundings import Surroundings
-from heldout.programs.base import PassingFault, Program, SharedResources, retrying
+from heldout.grading.base import Grader
+from heldout.parts import CommandPart, FingerprintContext
 from heldout.programs.launcher import require_script
 from heldout.programs.machine import supervisors
 from heldout.programs.processes import execute
+from heldout.programs.resources import SharedResources
+from heldout.retries import PassingFault, retrying
 from heldout.sandbox.commands import find_program, mirrored, mirrored_folder, portable_paths, resolve_command
 from heldout.sandbox.grants import portable_files_of
 from heldout.sandbox.protocol import Execution, Launch
@@ -28,27 +31,27 @@ _TRIES = 3
 
 
 @frozen
-class CommandJudge(Program):
+class CommandJudge(CommandPart, Grader):
+    reads_files = True
+
     command: tuple[str, ...] = field(repr=False)
     timeout: float
     base: str
 
-    def own_paths(self) -> Collection[str]:
+    def code_paths(self, own: Fingerprint) -> Collection[str]:
         return portable_paths(self.command, self.base).named
 
-    def fingerprint(
-        self, surroundings: Surroundings, is_confined: bool = False, of_the_judge: Collection[str] = ()
-    ) -> Fingerprint:
-        found = command_fingerprint("judge", self.command, self.base, surroundings)
+    def fingerprint(self, context: FingerprintContext) -> Fingerprint:
+        found = command_fingerprint("judge", self.command, self.base, context.surroundings)
         found.add("command", command_digest(self.command))
         return found
 
     def portable_files(self, resources: SharedResources) -> list[str]:
         return portable_files_of(self.command, self.base, resources.hidden)
 
-    def relocated(self, mirror: str) -> "CommandJudge":
+    def relocated(self, mirror: str) -> Self:
         command = mirrored(self.command, self.base, mirror)
-        return CommandJudge(command, self.timeout, mirrored_folder(self.base, mirror))
+        return evolve(self, command=command, base=mirrored_folder(self.base, mirror))
 
     def prepare(self, resources: SharedResources, tasks: Sequence[Task]) -> Callable[[JudgeInput], Judgement]:
         words = resolve_command(self.command, self.base).words

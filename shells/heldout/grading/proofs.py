@@ -6,9 +6,9 @@ from typing import cast
 
 from attrs import asdict, evolve
 
-from heldout.programs.base import SharedResources
-from heldout.programs.checks import Checked, Checks
-from heldout.programs.setups import Setups
+from heldout.environments.setups import Setups
+from heldout.grading.checks import Checked, Checks
+from heldout.programs.resources import SharedResources
 from heldout.storage.cache import Record
 from heldout.workspaces.outputs import Outputs
 from heldout.workspaces.task_files import write_files

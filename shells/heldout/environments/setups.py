@@ -15,9 +15,9 @@ from attrs import evolve
 
 from heldout.fingerprints.steps import granted_paths, step_fingerprint
 from heldout.fingerprints.surroundings import Surroundings
-from heldout.programs.base import SharedResources, WorkspaceStart
 from heldout.programs.launcher import Launcher, RunFolders, among
 from heldout.programs.machine import can_reuse_copies, containers_of, has_namespaces, sandbox_of
+from heldout.programs.resources import SharedResources, WorkspaceStart
 from heldout.sandbox.commands import RequiredPaths, programs_named
 from heldout.sandbox.installations import installation
 from heldout.sandbox.protocol import FIXED

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import heldout
+from tests.shells.grading.test_checks import PYTEST, SOLVED, suite
 from tests.shells.programs.model_server import Move, in_turn, scripted_model, solving
-from tests.shells.programs.test_checks import PYTEST, SOLVED, suite
 from tests.shells.support import cli, verdicts, write
 
 pytestmark = pytest.mark.real_agent

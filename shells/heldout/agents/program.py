@@ -4,23 +4,24 @@ import json
 import os
 import shutil
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Self
 
 from attrs import asdict, evolve, frozen
 
+from heldout.agents.base import Agent
 from heldout.fingerprints.commands import command_fingerprint, folder_digest
 from heldout.fingerprints.files import files_below
 from heldout.fingerprints.fingerprint import Fingerprint
-from heldout.fingerprints.surroundings import Surroundings
-from heldout.programs.base import Program, SharedResources
+from heldout.parts import CommandPart, FingerprintContext
 from heldout.programs.launcher import Launcher, Presence, RunFolders, among
 from heldout.programs.machine import containers_of, sandbox_of
+from heldout.programs.resources import SharedResources
 from heldout.protocols import StrPath
 from heldout.sandbox.commands import (
     mirrored,
     mirrored_folder,
-    portable_paths,
     required_paths,
     resolve_command,
 )
@@ -119,7 +120,10 @@ class CommandRuntime:
 
 
 @frozen
-class CommandAgent(Program):
+class CommandAgent(CommandPart, Agent):
+    uses_files = True
+    can_do_steps = True
+
     settings: CommandSettings
     base: str  # the folder that the command was typed in
 
@@ -150,10 +154,9 @@ class CommandAgent(Program):
             if not os.path.exists(path):
                 raise invalid_options(f"{path} is granted to the agent but does not exist; fix the path")
 
-    def fingerprint(
-        self, surroundings: Surroundings, is_confined: bool = False, of_the_judge: Collection[str] = ()
-    ) -> Fingerprint:
+    def fingerprint(self, context: FingerprintContext) -> Fingerprint:
         settings = self.settings
+        judges_files = context.judges_data if context.is_confined else context.named_by_judge
         reading = (settings.prompt, settings.output, settings.evidence, settings.extract, settings.network)
         grants = [
             [os.path.relpath(path, self.base) for path in paths]
@@ -167,12 +170,12 @@ class CommandAgent(Program):
             "agent",
             settings.command,
             self.base,
-            surroundings,
+            context.surroundings,
             variables=self.variables(),
             readable=settings.allow_read,
             writable=settings.allow_write,
-            is_confined=is_confined,
-            left_out=[*of_the_judge, *seeded],
+            is_confined=context.is_confined,
+            left_out=[*context.judges_sources, *judges_files, *seeded],
         )
         found.add("command", command_digest(settings.command))
         found.add("settings", digest(map(str, (*reading, *grants, *settings.later_turns, *described))))
@@ -187,9 +190,6 @@ class CommandAgent(Program):
             self.variables(), " ".join(self.settings.command), *self.variables().values(), *texts
         )
 
-    def own_paths(self) -> Collection[str]:
-        return portable_paths(self.settings.command, self.base).named
-
     def portable_files(self, resources: SharedResources) -> Iterator[str]:
         """Granted paths are not sent: like the program's installation, they belong to the machine."""
         if home := self.settings.home:
@@ -197,11 +197,12 @@ class CommandAgent(Program):
             yield from files_under(os.path.realpath(home))
         yield from portable_files_of(self.settings.command, self.base, resources.hidden)
 
-    def relocated(self, mirror: str) -> "CommandAgent":
+    def relocated(self, mirror: str) -> Self:
         settings = self.settings
         home = settings.home and mirrored_folder(settings.home, mirror)
         command = mirrored(settings.command, self.base, mirror)
-        return CommandAgent(evolve(settings, command=command, home=home), mirrored_folder(self.base, mirror))
+        settings = evolve(settings, command=command, home=home)
+        return evolve(self, settings=settings, base=mirrored_folder(self.base, mirror))
 
     def prepare(
         self, resources: SharedResources, tasks: Sequence[Task]

@@ -1,0 +1,1 @@
+"""What is measured: a function, a program, a model, or answers that are known already."""

@@ -1,0 +1,1 @@
+"""What gives a verdict: judges of the reply, hidden tests, and Harbor's verifier."""
