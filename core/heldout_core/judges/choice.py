@@ -6,6 +6,7 @@ from itertools import repeat
 from string import ascii_uppercase
 from typing import cast
 
+from heldout_core.lazy_patterns import on_first_use
 from heldout_core.replies import Marked, first_sentence, last_line, marked_answers
 from heldout_core.replies.doubts import is_denied, is_denied_afterwards, is_supposed, says_there_is_none
 from heldout_core.replies.languages import (
@@ -17,7 +18,6 @@ from heldout_core.replies.languages import (
     SPACED_LETTER,
     THEREFORE,
     any_of,
-    on_first_use,
 )
 from heldout_core.replies.text import without_full_width
 

@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from heldout_core.judges.base import judgement_of, with_metric, without_answer
 from heldout_core.judges.given_numbers import given_numbers, is_number_in_words, marks_of_values
 from heldout_core.judges.numerals import first_numerals, only_number, plain_numbers, with_exponents
+from heldout_core.lazy_patterns import on_first_use
 from heldout_core.limits import EVIDENCE_ITEM_LENGTH
 from heldout_core.messages import JudgeInput, Judgement
 from heldout_core.metrics import JUDGE_TIMED_OUT
 from heldout_core.replies import first_sentence, last_line
 from heldout_core.replies.doubts import is_denied, is_denied_afterwards, says_there_is_none
-from heldout_core.replies.languages import OR, SHORT_OR, any_of, on_first_use
+from heldout_core.replies.languages import OR, SHORT_OR, any_of
 from heldout_core.replies.text import without_full_width
 
 # Says which of some expressions equal the one in a text. It gives an empty list if the text holds none,

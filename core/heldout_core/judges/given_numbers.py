@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from heldout_core.judges.numerals import CURRENCY, Numeral, first_numerals, last_numerals, plain_numbers
+from heldout_core.lazy_patterns import on_first_use
 from heldout_core.replies import Marked, first_sentence, marked_answers
 from heldout_core.replies.doubts import NEARBY, is_remark, says_there_is_none
 from heldout_core.replies.languages import (
@@ -24,7 +25,6 @@ from heldout_core.replies.languages import (
     SHORT_OR,
     TO,
     any_of,
-    on_first_use,
     whole_words,
 )
 

@@ -9,6 +9,7 @@ from itertools import islice
 from typing import NamedTuple, cast
 from unicodedata import normalize
 
+from heldout_core.lazy_patterns import on_first_use
 from heldout_core.replies.doubts import NEARBY, is_denied, is_denied_afterwards, is_supposed, is_taken_back
 from heldout_core.replies.languages import (
     BOUND_OR_SIGN,
@@ -17,7 +18,6 @@ from heldout_core.replies.languages import (
     SCALES,
     UNCLEAR_SCALES,
     any_of,
-    on_first_use,
     whole_words,
 )
 from heldout_core.replies.text import without_full_width

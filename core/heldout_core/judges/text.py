@@ -13,12 +13,13 @@ from heldout_core.errors import Refusal
 from heldout_core.judges.base import BuiltinJudge, choice_judgement
 from heldout_core.judges.choice import chosen_letters
 from heldout_core.judges.json_data import expected_json, json_matches
+from heldout_core.lazy_patterns import on_first_use
 from heldout_core.limits import EVIDENCE_ITEM_LENGTH
 from heldout_core.messages import AnswerKind, JudgeInput, Judgement, Verdict
 from heldout_core.metrics import NO_ANSWER
 from heldout_core.replies import Marked, first_sentence, last_line, marked_answers, unwrapped
 from heldout_core.replies.doubts import is_name_denied
-from heldout_core.replies.languages import MAYBE, OR, any_of, on_first_use
+from heldout_core.replies.languages import MAYBE, OR, any_of
 from heldout_core.replies.text import without_full_stop, without_full_width
 from heldout_core.validation.patterns import checked_pattern, matches_of
 

@@ -12,6 +12,7 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
+from heldout_core.lazy_patterns import on_first_use
 from heldout_core.limits import EVIDENCE_ITEM_LENGTH, EVIDENCE_TOTAL_LENGTH
 from heldout_core.replies.doubts import is_denied, is_supposed, is_taken_back
 from heldout_core.replies.languages import (
@@ -23,7 +24,6 @@ from heldout_core.replies.languages import (
     OR,
     SHORT_OR,
     any_of,
-    on_first_use,
     whole_words,
 )
 from heldout_core.replies.reasoning import without_reasoning

@@ -5,6 +5,7 @@ Each test looks a fixed distance from that place, so it takes the same time in a
 
 import re
 
+from heldout_core.lazy_patterns import on_first_use
 from heldout_core.replies.languages import (
     CLAUSE_WORDS,
     NO_VALUE,
@@ -15,7 +16,6 @@ from heldout_core.replies.languages import (
     SUPPOSING,
     TAKING_BACK,
     any_of,
-    on_first_use,
 )
 
 NEARBY = 48

@@ -5,9 +5,7 @@ Every entry is a regular expression in lower case, without a capturing group. Th
 since a reply does not say its language. So a word that means something else in another language is left out.
 """
 
-import re
-from collections.abc import Callable, Mapping
-from functools import cache
+from collections.abc import Mapping
 from typing import NamedTuple
 
 
@@ -330,8 +328,3 @@ def whole_words(pattern: str) -> str:
 
 def any_of(*tables: Mapping[str, str]) -> str:
     return whole_words("|".join(entry for table in tables for entry in table.values()))
-
-
-def on_first_use(pattern: str) -> Callable[[], re.Pattern[str]]:
-    """A pattern made of these tables takes milliseconds to compile, which `import heldout` should not spend."""
-    return cache(lambda: re.compile(pattern))

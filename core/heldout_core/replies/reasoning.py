@@ -2,7 +2,7 @@
 
 import re
 
-from heldout_core.replies.languages import on_first_use
+from heldout_core.lazy_patterns import on_first_use
 
 # A pattern for the marker that opens reasoning, and one for the marker that ends it. Each starts with a plain
 # character, which lets the search skip all others, and has no capturing group.

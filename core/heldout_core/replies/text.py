@@ -2,8 +2,9 @@
 
 import re
 
+from heldout_core.lazy_patterns import on_first_use
 from heldout_core.limits import REPLY_LENGTH
-from heldout_core.replies.languages import OR, any_of, on_first_use
+from heldout_core.replies.languages import OR, any_of
 
 # "Or" carries a sentence on, so "12. Or 13." is one.
 _SENTENCE_END = on_first_use(rf"(?:[.!](?<=\S.)(?:\s|$)|。)(?!\s?{any_of(OR)})")
